@@ -1,0 +1,36 @@
+"""A Bayesian intensity density for every pixel of a recording."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gpumix.api import fit, open
+    from gpumix.result import Fit
+    from gpumix.settings import Prior, Sampler
+    from gpumix.simulation import simulate
+    from gpumix.status import Status
+
+__all__ = ["Fit", "Prior", "Sampler", "Status", "fit", "open", "simulate"]
+
+# Imported on first use, so that `gpumix --help` does not wait for xarray.
+_HOMES = {
+    "fit": "api",
+    "open": "api",
+    "Fit": "result",
+    "Prior": "settings",
+    "Sampler": "settings",
+    "simulate": "simulation",
+    "Status": "status",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("gpumix")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gpumix' has no attribute {name!r}")
+    return getattr(import_module(f"gpumix.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

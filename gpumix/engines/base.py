@@ -1,0 +1,130 @@
+"""What every engine offers, written on top of four device operations."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from dask.system import CPU_COUNT
+
+from gpumix import checks
+from gpumix.rows import Array
+
+if TYPE_CHECKING:
+    from gpumix.model import Problems
+
+ITERATIONS_PER_LAUNCH = 200  # short enough for Ctrl-C and for a desktop GPU's watchdog
+
+
+def kernel_file(name: str) -> Path:
+    return Path(str(files("gpumix") / "kernels" / name))
+
+
+class Schedule(NamedTuple):
+    """From iteration `begin`: discard `warmup`, then keep one in `thin` until there are `draws`."""
+
+    begin: int
+    warmup: int
+    draws: int
+    thin: int = 1
+
+    @property
+    def end(self) -> int:
+        return self.begin + self.warmup + self.draws * self.thin
+
+
+@dataclass(frozen=True)
+class Run:
+    states: Array  # where the chains stopped
+    draws: Any  # (series, chain, draw, component, 4): weight, shape, mean, count; on the device
+    log_likelihood: Array  # (series, chain, draw)
+    accepted: Array  # (series, chain, 2): label swaps and pair moves
+
+
+class Sizes(NamedTuple):
+    """What a GPU build must know at compile time."""
+
+    nodes: int = 128
+    components: int = 30
+
+
+class Engine(ABC):
+    name: str
+    batch_series: int  # how many series one call should sample...
+    batch_bytes: int  # ...unless their draws would take more than this
+
+    def __init__(self, threads: int | None = None) -> None:
+        if threads is not None:
+            checks.whole("threads", threads, 1, 1024)
+        self.threads: int = threads or CPU_COUNT
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Also makes tiles that are still running, as after Ctrl-C, stop at their next launch."""
+        self._closed = True
+
+    def check_open(self) -> None:
+        if self._closed:
+            raise CancelledError
+
+    @abstractmethod
+    def to_device(self, array: Array) -> Any:
+        """A contiguous copy on the device."""
+
+    @abstractmethod
+    def to_host(self, array: Any) -> Array: ...
+
+    @abstractmethod
+    def empty(self, shape: tuple[int, ...], dtype: type) -> Any: ...
+
+    @abstractmethod
+    def launch(self, kernel: str, items: int, *args: Any, sizes: Sizes, teams: bool) -> None:
+        """Run a kernel of kernels/entry.cpp, with a team or else a thread for each item.
+
+        Python ints go as int and floats as double; arrays must be contiguous and on the device.
+        """
+
+    def advance(self, problems: Problems, states: Array, schedule: Schedule) -> Run:
+        """Run the chains from `states`, which is (series, chain, component, 4)."""
+        series, chains, components, _ = states.shape
+        table, nodes = problems.table, problems.table.counts.shape[1]
+        models = np.ascontiguousarray(problems.models).view(np.uint64)  # CuPy has no records
+        inputs = [self.to_device(a) for a in (models, table.values, table.logs, table.counts)]
+        outputs = (
+            moving := self.to_device(states),
+            draws := self.empty((series, chains, schedule.draws, components, 4), np.float32),
+            log_likelihood := self.empty((series, chains, schedule.draws), np.float32),
+            accepted := self.to_device(np.zeros((series, chains, 2), np.int64)),
+        )
+        for begin in range(schedule.begin, schedule.end, ITERATIONS_PER_LAUNCH):
+            self.check_open()
+            end = min(begin + ITERATIONS_PER_LAUNCH, schedule.end)
+            keeping = schedule.begin + schedule.warmup, schedule.thin, schedule.draws
+            self.launch(
+                "advance_chains", series * chains, *inputs, nodes, chains, begin, end, *keeping,
+                *outputs, sizes=Sizes(nodes, components), teams=True,
+            )  # fmt: skip
+        return Run(
+            self.to_host(moving), draws, self.to_host(log_likelihood), self.to_host(accepted)
+        )
+
+    def evaluate(self, draws: Any, figures: Array, arguments: Array) -> Array:
+        """Each draw's figures as (series, figure, chain, draw), at (series, figure) arguments."""
+        self.check_open()
+        series, chains, length, components, _ = draws.shape
+        results = self.empty((series, len(figures), chains, length), np.float64)
+        self.launch(
+            "evaluate_draws", series * chains * length, draws, chains * length, components,
+            self.to_device(figures.astype(np.int32)), len(figures),
+            self.to_device(arguments.astype(np.float64)), results,
+            sizes=Sizes(components=components), teams=False,
+        )  # fmt: skip
+        return self.to_host(results)

@@ -1,0 +1,108 @@
+"""The kernels compiled at run time by CuPy, on the current GPU."""
+
+import re
+import threading
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from gpumix.engines.base import Engine, Sizes, kernel_file
+from gpumix.rows import Array
+
+WARP = 32  # and the size of a block
+TEAM_WIDTH = 16
+MAX_SLOTS = 16  # more nodes than this a lane would spill out of the registers
+
+
+class NoGpuError(ValueError):
+    def __init__(self, reason: str, *, cupy_missing: bool = False) -> None:
+        super().__init__(f"the cuda engine cannot run: {reason}")
+        self.cupy_missing = cupy_missing
+
+
+@cache
+def kernel_source() -> str:
+    """The kernels as one text, since CuPy's cache would miss an edit to an included header."""
+    seen: set[str] = set()
+
+    def expand(name: str) -> str:
+        if name in seen:
+            return ""
+        seen.add(name)
+        lines = [f'#line 1 "{name}"']
+        for number, line in enumerate(kernel_file(name).read_text("utf-8").splitlines(), 2):
+            if include := re.fullmatch(r'#include "(.+)"', line):
+                line = f'{expand(include[1])}\n#line {number} "{name}"'
+            lines.append("" if line == "#pragma once" else line)
+        return "\n".join(lines)
+
+    return expand("entry.cpp")
+
+
+def compile_options(width: int, sizes: Sizes) -> tuple[str, ...]:
+    return (
+        "--std=c++17",
+        f"-DTEAM_WIDTH={width}",
+        f"-DTABLE_NODES={sizes.nodes}",
+        f"-DCOMPONENT_LIMIT={sizes.components}",
+    )
+
+
+class CudaEngine(Engine):
+    name = "cuda"
+    batch_series = 1024
+
+    def __init__(self, threads: int | None = None, width: int = TEAM_WIDTH) -> None:
+        super().__init__(threads)
+        try:
+            import cupy
+        except ImportError as error:
+            raise NoGpuError(
+                f"CuPy did not load ({error}); install gpumix with its cuda12 or cuda13 extra",
+                cupy_missing=error.name == "cupy",
+            ) from error
+        self._cupy, self._width = cupy, width
+        self._modules: dict[tuple[str, ...], Any] = {}
+        self._compiling = threading.Lock()
+        try:
+            self._device = cupy.cuda.Device()
+            free_bytes, _ = self._device.mem_info
+            self._kernel("advance_chains", Sizes())
+        except Exception as error:  # a missing driver, toolkit or device each has its own type
+            raise NoGpuError(str(error)) from error
+        # Every thread holds a batch, and briefly a copy of it.
+        self.batch_bytes = min(free_bytes // (3 * self.threads), 2**30)
+
+    def _team_width(self, sizes: Sizes) -> int:
+        return max(self._width, sizes.nodes // MAX_SLOTS)
+
+    def _kernel(self, name: str, sizes: Sizes) -> Any:
+        options = compile_options(self._team_width(sizes), sizes)
+        with self._compiling:
+            if options not in self._modules:
+                self._modules[options] = self._cupy.RawModule(code=kernel_source(), options=options)
+            return self._modules[options].get_function(name)
+
+    def _enter_thread(self) -> None:
+        """The current device and stream belong to a thread. A stream each lets tiles overlap."""
+        self._device.use()
+        self._cupy.cuda.Stream.ptds.use()
+
+    def to_device(self, array: Array) -> Any:
+        self._enter_thread()
+        return self._cupy.asarray(np.ascontiguousarray(array), blocking=True)
+
+    def to_host(self, array: Any) -> Array:
+        return self._cupy.asnumpy(array)
+
+    def empty(self, shape: tuple[int, ...], dtype: type) -> Any:
+        self._enter_thread()
+        return self._cupy.empty(shape, dtype)
+
+    def launch(self, kernel: str, items: int, *args: Any, sizes: Sizes, teams: bool) -> None:
+        per_block = WARP // self._team_width(sizes) if teams else WARP
+        # CuPy would pass a Python int as 64 bits.
+        arguments = tuple(np.int32(a) if isinstance(a, int) else a for a in (0, items, *args))
+        self._kernel(kernel, sizes)((-(-items // per_block),), (WARP,), arguments)
+        self._cupy.cuda.get_current_stream().synchronize()

@@ -1,0 +1,35 @@
+"""Figures that the kernels compute for every posterior draw."""
+
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpumix.engines import Engine
+from gpumix.rows import Array
+
+
+class Figure(IntEnum):
+    """Mirrors Figure in kernels/mixture.h. Each takes one argument, in units of the scale."""
+
+    LOG_DENSITY = 0  # at the argument
+    BELOW = 1  # P(I < argument)
+    ABOVE = 2  # P(I > argument)
+    FADE = 3  # P(I < argument x the draw's mean)
+    MEAN = 4
+    SCINTILLATION = 5
+    HEAVY_COMPONENTS = 6  # how many weigh at least the argument
+    NARROW_SAMPLES = 7  # how many belong to components whose shape exceeds the argument
+
+
+# By name, a figure and its arguments: a number, a list, or a row of them for each series.
+Queries: TypeAlias = dict[str, tuple[Figure, Any]]
+
+
+def evaluate(engine: Engine, draws: Any, queries: Queries) -> dict[str, Array]:
+    """Answer all queries in one launch, each as (series, argument, chain, draw)."""
+    blocks = [np.ones((len(draws), 1)) * argument for _, argument in queries.values()]
+    widths = [block.shape[1] for block in blocks]
+    figures = np.repeat([figure for figure, _ in queries.values()], widths)
+    results = engine.evaluate(draws, figures, np.hstack(blocks))
+    return dict(zip(queries, np.split(results, np.cumsum(widths)[:-1], 1), strict=True))

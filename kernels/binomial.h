@@ -1,0 +1,89 @@
+// One binomial draw for every node of a table, with chances of at most one half.
+#pragma once
+#include "random.h"
+#include "special.h"
+
+// Hormann's transformed rejection (BTRS, 1993), for a mean of at least 10.
+OUTLINE int large_binomial(Stream stream, double trials, double chance) {
+  double deviation = sqrt(trials * chance * (1 - chance)), b = 1.15 + 2.53 * deviation;
+  double a = -0.0873 + 0.0248 * b + 0.01 * chance, mode = floor((trials + 1) * chance);
+  for (;;) {
+    Words words = stream.next();
+    double u = uniform(words.a) - 0.5, edge = 0.5 - fabs(u), level = uniform(words.b);
+    double k = floor((2 * a / edge + b) * u + trials * chance + 0.5);
+    if (k < 0 || k > trials) continue;
+    if (edge >= 0.07 && level <= 0.92 - 4.2 / b) return int(k);
+    auto log_factorial = [](double n) { return (n + 1) * (log(n + 1) - 1) - log_peak(n + 1); };
+    double log_ratio = log_factorial(mode) + log_factorial(trials - mode) - log_factorial(k) -
+                       log_factorial(trials - k) + (k - mode) * log(chance / (1 - chance));
+    if (log(level * (2.83 + 5.1 / b) * deviation / (a / square(edge) + b)) <= log_ratio)
+      return int(k);
+  }
+}
+
+// A uniform for each node. A block's four words go to nodes 32 apart, which one lane owns at
+// any team width, so the width does not change the draws.
+INLINE void node_uniforms(const Dice& dice, int row, int slots, Row<float>& uniforms) {
+  constexpr int APART = 32 / WIDTH;
+  for (int base = 0; base < (WIDTH == 1 ? slots : SLOTS); base += 4 * APART) {
+#pragma omp simd
+    for (int slot = base; slot < base + APART; ++slot) {
+      Words words = dice.stream(SMALL_BINOMIALS, row << 16 | node_in(slot)).next();
+      uniforms[slot] = uniform_f(words.a);
+      uniforms[slot + APART] = uniform_f(words.b);
+      uniforms[slot + 2 * APART] = uniform_f(words.c);
+      uniforms[slot + 3 * APART] = uniform_f(words.d);
+    }
+  }
+}
+
+// Inverts all nodes' distributions in step, which vectorises and does not diverge; only nodes
+// with a large mean take the rejection sampler. Returns whether any node drew more than zero.
+INLINE bool draw_binomials(const Dice& dice, int row, int slots, const Row<int>& trials,
+                           const Row<float>& chance, Row<int>& drawn) {
+  constexpr float LARGE_MEAN = 32;
+  constexpr int LARGE = -1;
+  Row<float> excess, mass, odds;  // excess: the uniform, less the mass of the outcomes so far
+  node_uniforms(dice, row, slots, excess);
+
+  // P(0) >= 1 - mean, which settles most rows without a logarithm.
+  auto mean = [&](int i) { return float(trials[i]) * chance[i]; };
+  if (!sum_nodes<int>(slots, [&](int i) { return excess[i] > 1 - mean(i); })) return false;
+
+  int large = sum_nodes<int>(slots, [&](int i) {
+    bool is_large = mean(i) > LARGE_MEAN;
+    float miss = 1 - chance[i], inverse = 1 / miss;
+    float log_miss = log_f(miss) + ((1 - miss) - chance[i]) * inverse;  // undoes the rounding
+    odds[i] = chance[i] * inverse;
+    mass[i] = exp_f(is_large ? 0 : float(trials[i]) * log_miss);
+    excess[i] -= mass[i];
+    drawn[i] = is_large ? LARGE : 0;
+    return is_large;
+  });
+
+  for (int outcome = 0, open = 1; open; outcome += 4)
+    open = sum_nodes<int>(slots, [&](int i) {
+      float left = excess[i], here = mass[i];
+      int steps = 0;
+#pragma GCC unroll 4
+      for (int k = 0; k < 4; ++k) {
+        here *= float(trials[i] - outcome - k) * odds[i] * (1.0f / float(outcome + k + 1));
+        // Rounding can leave the masses short of the uniform: stop where they have died away.
+        bool step = (left > 0) & ((here > 1e-8f) | (float(outcome + k) < mean(i)));
+        steps += step;
+        left = step ? left - here : 0;
+      }
+      drawn[i] += steps;
+      excess[i] = left;
+      mass[i] = here;
+      return left > 0;
+    });
+
+  if (large)
+    each_slot(slots, [&](int i) {
+      if (drawn[i] == LARGE)
+        drawn[i] = large_binomial(dice.stream(LARGE_BINOMIALS, row << 16 | node_in(i)), trials[i],
+                                  chance[i]);
+    });
+  return true;
+}

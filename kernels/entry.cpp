@@ -1,0 +1,87 @@
+// The entry points, for both the GPU and the CPU. Each handles the items [first, last).
+#include "chain.h"
+#include "mixture.h"
+
+// An item is one chain of one series. Arrays are in C order:
+//   values, logs, counts  (series, node)
+//   states                (series, chain, component)
+//   draws                 (series, chain, draw, component)
+KERNEL advance_chains(int first, int last, const Model* models, const double* values,
+                      const double* logs, const int* counts, int nodes, int chains, int begin,
+                      int end, int first_kept, int thin, int kept, Component* states, Part* draws,
+                      float* log_likelihoods, Accepted* accepted) {
+  each_team<ChainSpace>(first, last, [&](i64 item, ChainSpace& space) {
+    i64 series = item / chains, row = series * nodes;
+    const Model& model = models[series];
+    Table table(model, values + row, logs + row, counts + row);
+    advance_chain(model, table, item % chains, {begin, end, first_kept, thin}, space,
+                  states + item * model.components, draws + item * kept * model.components,
+                  log_likelihoods + item * kept, accepted[item]);
+  });
+}
+
+// An item is one draw. `arguments` is (series, figure) and `results` is (series, figure, draw).
+KERNEL evaluate_draws(int first, int last, const Part* draws, int draws_per_series, int components,
+                      const Figure* figures, int figure_count, const double* arguments,
+                      double* results) {
+  each_thread(first, last, [&](i64 item) {
+    i64 row = item / draws_per_series * figure_count, draw = item % draws_per_series;
+    Mixture mixture(draws + item * components, components);
+    for (int f = 0; f < figure_count; ++f)
+      results[(row + f) * draws_per_series + draw] =
+          mixture.evaluate(figures[f], arguments[row + f]);
+  });
+}
+
+// The remaining kernels expose the chains' random draws, so that each can be tested alone.
+
+KERNEL draw_words(int first, int last, const Words* counters, const u64* keys, Words* words) {
+  each_thread(first, last, [&](int item) { words[item] = philox(counters[item], keys[item]); });
+}
+
+KERNEL draw_log_gammas(int first, int last, int seed, double shape, double* logs) {
+  each_thread(first, last, [&](int item) {
+    Stream stream = Dice{u64(seed), 0, 0}.stream(COMPONENTS, item);
+    logs[item] = log_gamma_variate(stream, shape);
+  });
+}
+
+KERNEL draw_log_beta_complements(int first, int last, int seed, double a, double b, double* logs) {
+  each_thread(first, last, [&](int item) {
+    Stream stream = Dice{u64(seed), 0, 0}.stream(STICKS, item);
+    logs[item] = log_beta_complement(stream, a, b);
+  });
+}
+
+// An item is one draw at each of `nodes` pairs of trials and chance.
+KERNEL draw_binomial_rows(int first, int last, int seed, int nodes, const int* trials,
+                          const double* chances, int* results) {
+  each_team<char>(first, last, [&](i64 item, char&) {
+    Row<int> own_trials, drawn;
+    Row<float> chance;
+    int slots = nodes / WIDTH;
+    each_slot(slots, [&](int i) {
+      own_trials[i] = trials[node_in(i)];
+      chance[i] = chances[node_in(i)];
+    });
+    bool any = draw_binomials({u64(seed), 0, u32(item)}, 0, slots, own_trials, chance, drawn);
+    each_slot(slots, [&](int i) { results[item * nodes + node_in(i)] = any ? drawn[i] : 0; });
+  });
+}
+
+#ifndef __CUDACC__
+// The best of the x86-64 builds (see CMakeLists.txt) that this processor can run.
+extern "C" __attribute__((visibility("default"))) int processor_level() {
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+      !__builtin_cpu_supports("bmi2"))
+    return 1;
+  return __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
+                 __builtin_cpu_supports("avx512bw")
+             ? 4
+             : 3;
+#else
+  return 1;
+#endif
+}
+#endif

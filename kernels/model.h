@@ -1,0 +1,35 @@
+// What a chain is told about its series, and the prior that follows from it.
+#pragma once
+#include "special.h"
+
+// Mirrors MODEL in gpumix/model.py, which explains the fields. Values are in units of the mean.
+struct Model {
+  u64 key;
+  i64 components, samples, nodes, pair_moves, swap_passes;
+  double concentration_shape, concentration_rate;
+  double shape_rate, shape_proposal;
+  double wide_share, mean_shape[2], mean_scale[2], mean_log_factor[2];
+  double max_shape, min_deviation, max_mean;
+  double low, high;
+
+  INLINE bool allows(double shape, double mean) const {
+    return (shape <= max_shape) & (mean > 1e-30) & (mean <= max_mean) &
+           (mean <= max_mean * shape) & (square(mean) >= square(min_deviation) * shape);
+  }
+
+  // The mean's prior has two inverse-gamma parts: 0 follows the data, 1 is wide.
+  INLINE double log_mean_part(int part, double mean, double log_mean) const {
+    return mean_log_factor[part] - (mean_shape[part] + 1) * log_mean - mean_scale[part] / mean;
+  }
+
+  INLINE double log_prior(double shape, double mean, double log_mean) const {
+    double usual = log_mean_part(0, mean, log_mean), wide = log_mean_part(1, mean, log_mean);
+    float lesser = exp_f(at_least(float(-fabs(usual - wide)), -30.0f));
+    return at_least(usual, wide) + log_f(1 + lesser) - shape_rate * shape;
+  }
+};
+
+struct Component { double weight, shape, mean, concentration; };
+
+// A component in a stored draw, with the number of samples allocated to it.
+struct Part { float weight, shape, mean, count; };

@@ -1,0 +1,174 @@
+// Everything that differs between the GPU and the CPU.
+//
+// A chain is run by a team of WIDTH lanes. Table node n lives in slot n / WIDTH of lane
+// n % WIDTH. On the GPU a team is part of a warp and the slots are registers; on the CPU a team
+// is one lane, and the compiler vectorises the loops over its slots.
+#pragma once
+
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using i64 = long long;
+
+#ifdef __CUDACC__  // NVRTC has no standard headers. The engine defines the three sizes.
+
+#define INLINE __device__ __forceinline__
+#define OUTLINE __device__ __noinline__
+#define KERNEL extern "C" __global__ void __launch_bounds__(32)
+
+constexpr int WIDTH = TEAM_WIDTH;
+constexpr int SLOTS = TABLE_NODES / WIDTH;
+constexpr int MAX_COMPONENTS = COMPONENT_LIMIT;
+constexpr int TEAMS_PER_BLOCK = 32 / WIDTH;  // a block is one warp
+constexpr bool CACHE_DENSITIES = false;      // no room for them on a GPU
+
+INLINE int lane() { return threadIdx.x % WIDTH; }
+
+// Teams that share a warp diverge, so the full mask would deadlock.
+INLINE u32 team_mask() { return (0xffffffffu >> (32 - WIDTH)) << (threadIdx.x - lane()); }
+
+INLINE void team_sync() { __syncwarp(team_mask()); }
+
+// A butterfly, so that every lane ends with the same bits and takes the same branches.
+template <class T>
+INLINE T team_sum(T value) {
+#pragma unroll
+  for (int distance = WIDTH / 2; distance > 0; distance /= 2)
+    value += __shfl_xor_sync(team_mask(), value, distance);
+  return value;
+}
+
+// Unused slots hold empty nodes: visiting them all keeps the indices static.
+template <class Visit>
+INLINE void each_slot(int, Visit visit) {
+#pragma unroll
+  for (int slot = 0; slot < SLOTS; ++slot) visit(slot);
+}
+
+template <class T, class Term>
+INLINE T sum_nodes(int slots, Term term) {
+  T sum = 0;
+  each_slot(slots, [&](int slot) { sum += term(slot); });
+  return team_sum(sum);
+}
+
+template <class Work>
+INLINE void each_thread(int first, int last, Work work) {
+  int item = first + blockIdx.x * 32 + threadIdx.x;
+  if (item < last) work(item);
+}
+
+template <class Shared, class Work>
+INLINE void each_team(int first, int last, Work work) {
+  __shared__ Shared shared[TEAMS_PER_BLOCK];
+  int team = threadIdx.x / WIDTH, item = first + blockIdx.x * TEAMS_PER_BLOCK + team;
+  if (item < last) work(item, shared[team]);
+}
+
+INLINE float exp_f(float x) { return expf(x); }
+INLINE float log_f(float x) { return logf(x); }
+
+#else
+
+#include <math.h>
+
+#define INLINE inline __attribute__((always_inline))
+#define OUTLINE inline __attribute__((noinline))
+#define KERNEL extern "C" __attribute__((visibility("default"), flatten)) void
+
+constexpr int WIDTH = 1;
+constexpr int VECTOR = 16;           // slot counts are rounded up to this
+constexpr int SLOTS = 512 + VECTOR;  // the padding keeps rows out of each other's cache sets
+constexpr int MAX_COMPONENTS = 100;
+constexpr bool CACHE_DENSITIES = true;
+
+INLINE int lane() { return 0; }
+INLINE void team_sync() {}
+
+template <class T>
+INLINE T team_sum(T value) { return value; }
+
+template <class Visit>
+INLINE void each_slot(int slots, Visit visit) {
+  for (int base = 0; base < slots; base += VECTOR) {
+#pragma omp simd
+    for (int i = 0; i < VECTOR; ++i) visit(base + i);
+  }
+}
+
+// The order of additions is spelled out, so that it vectorises without -ffast-math.
+template <class T, class Term>
+INLINE T sum_nodes(int slots, Term term) {
+  T sum[VECTOR] = {}, half[8], quarter[4];
+  for (int base = 0; base < slots; base += VECTOR) {
+#pragma omp simd
+    for (int i = 0; i < VECTOR; ++i) sum[i] += term(base + i);
+  }
+#pragma omp simd
+  for (int i = 0; i < 8; ++i) half[i] = sum[i] + sum[i + 8];
+#pragma omp simd
+  for (int i = 0; i < 4; ++i) quarter[i] = half[i] + half[i + 4];
+  return (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]);
+}
+
+// Denormals are slow on x86, and the GPU flushes them too. The caller's mode is restored.
+struct FlushDenormals {
+#ifdef __x86_64__
+  u32 saved = __builtin_ia32_stmxcsr();
+  FlushDenormals() { __builtin_ia32_ldmxcsr(saved | 0x8040); }
+  ~FlushDenormals() { __builtin_ia32_ldmxcsr(saved); }
+#endif
+};
+
+template <class Work>
+INLINE void each_thread(int first, int last, Work work) {
+  for (int item = first; item < last; ++item) work(item);
+}
+
+template <class Shared, class Work>
+INLINE void each_team(int first, int last, Work work) {
+  [[maybe_unused]] FlushDenormals flush;
+  Shared shared;
+  for (int item = first; item < last; ++item) work(item, shared);
+}
+
+// libm's expf and logf do not vectorise. These are good to 2e-7, for |x| < 87 and for normal
+// positive x respectively.
+INLINE float exp_f(float x) {
+  constexpr float ROUNDER = 12582912.0f;  // adding 1.5 * 2^23 leaves an integer in the low bits
+  float rounded = x * 1.44269504f + ROUNDER;
+  float r = x - (rounded - ROUNDER) * 0.693147181f, r2 = r * r;
+  float high = 1 / 24.0f + r * (1 / 120.0f) + r2 * (1 / 720.0f);
+  float series = 1 + r + r2 * (0.5f + r * (1 / 6.0f) + r2 * high);
+  return __builtin_bit_cast(
+      float, __builtin_bit_cast(u32, series) + (__builtin_bit_cast(u32, rounded) << 23));
+}
+
+INLINE float log_f(float x) {
+  constexpr int SQRT_HALF = 0x3f3504f3;
+  int bits = __builtin_bit_cast(int, x) - SQRT_HALF;
+  float mantissa = __builtin_bit_cast(float, (bits & 0x7fffff) + SQRT_HALF);
+  float s = (mantissa - 1) / (mantissa + 1), s2 = s * s;
+  float series = 2 + s2 * (2 / 3.0f + s2 * (2 / 5.0f + s2 * (2 / 7.0f)));
+  return float(bits >> 23) * 0.693147181f + s * series;
+}
+
+#endif
+
+template <class T>
+struct alignas(WIDTH == 1 ? 64 : 4) Row {  // one value for each of this lane's nodes
+  T slots[SLOTS];
+  INLINE T& operator[](int slot) { return slots[slot]; }
+  INLINE const T& operator[](int slot) const { return slots[slot]; }
+};
+
+INLINE int node_in(int slot) { return slot * WIDTH + lane(); }
+
+// Unlike fmax and fmin these vectorise. A NaN value gives the limit.
+template <class T>
+INLINE T at_least(T value, T limit) { return value > limit ? value : limit; }
+
+template <class T>
+INLINE T at_most(T value, T limit) { return value < limit ? value : limit; }
+
+template <class T>
+INLINE T square(T value) { return value * value; }

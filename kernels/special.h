@@ -1,0 +1,83 @@
+// Gamma-distribution functions that keep their accuracy and their cost at any shape.
+#pragma once
+#include "portable.h"
+
+constexpr double TWO_PI = 6.283185307179586;
+
+INLINE double polynomial(double, double constant) { return constant; }
+
+template <class... Higher>
+INLINE double polynomial(double x, double constant, Higher... higher) {
+  return constant + x * polynomial(x, higher...);
+}
+
+// What Stirling's formula leaves out of lgamma(a). Good to 1e-11 from a = 8.
+INLINE double stirling_remainder(double a) {
+  double inverse = 1 / a;
+  return inverse * polynomial(square(inverse), 1 / 12.0, -1 / 360.0, 1 / 1260.0, -1 / 1680.0,
+                              1 / 1188.0);
+}
+
+// a log a - a - lgamma(a): the log density of log x at its peak, for gamma shape a.
+INLINE double log_peak(double a) {
+  if (a >= 8) return 0.5 * log(a * (1 / TWO_PI)) - stirling_remainder(a);
+  double b = a + 8, p = a * (a + 7), rising = p * (p + 6) * (p + 10) * (p + 12);
+  return a * log(a) - (b - 0.5) * log(b) + 8 - stirling_remainder(b) +
+         log(rising * 0.3989422804014327);
+}
+
+// e^t - 1 - t: how far the log density of log x falls, per unit shape, at t = log(x / mean).
+INLINE double deviance(double ratio, double t) {
+  if (fabs(t) > 0.01) return ratio - 1 - t;
+  return square(t) * polynomial(t, 1 / 2.0, 1 / 6.0, 1 / 24.0, 1 / 120.0, 1 / 720.0);
+}
+
+struct Tails { double below, above; };
+
+// Temme's uniform expansion (DLMF 8.12), for a >= 16 and |eta| <= 1.
+INLINE Tails tails_near_mean(double a, double eta, double falloff) {
+  double c0 = polynomial(eta, -3.3333333333333e-1, 8.3333333333333e-2, -1.4814814815e-2,
+                         1.1574074074e-3, 3.5273368607e-4, -1.7875514403e-4, 3.9192631785e-5,
+                         -2.1854485107e-6, -1.8540622107e-6, 8.2967113410e-7, -1.7665952737e-7,
+                         6.7078535434e-9, 1.0261809784e-8, -4.3820360185e-9);
+  double c1 = polynomial(eta, -1.8518518519e-3, -3.4722222222e-3, 2.6455026455e-3,
+                         -9.9022633745e-4, 2.0576131687e-4, -4.0187757202e-7, -1.8098550334e-5,
+                         7.6491609161e-6, -1.6120900895e-6, 4.6471278028e-9, 1.3786334469e-7);
+  double c2 = polynomial(eta, 4.1335978836e-3, -2.6813271605e-3, 7.7160493827e-4, 2.0093878601e-6,
+                         -1.0736653226e-4, 5.2923448829e-5, -1.2760635189e-5);
+  double c3 = polynomial(eta, 6.4943415638e-4, 2.2947209362e-4, -4.6918949440e-4, 2.6772063206e-4,
+                         -7.5618016719e-5);
+  double skew = exp(-falloff) / sqrt(TWO_PI * a) * polynomial(1 / a, c0, c1, c2, c3);
+  double smaller = 0.5 * erfc(sqrt(falloff)) + (eta < 0 ? -skew : skew);
+  return eta < 0 ? Tails{smaller, 1 - smaller} : Tails{1 - smaller, smaller};
+}
+
+// P(X < x) and P(X > x) for gamma shape a, each to 1e-8 relative in at most 60 terms.
+// `peak` is log_peak(a), `ratio` is x / mean and `t` its log.
+OUTLINE Tails gamma_tails(double a, double peak, double ratio, double t) {
+  constexpr double TOLERANCE = 1e-10;
+  double drop = deviance(ratio, t), falloff = a * drop, x = a * ratio;
+  if (falloff > 740) return t < 0 ? Tails{0, 1} : Tails{1, 0};
+  if (a >= 16 && drop <= 0.5) return tails_near_mean(a, copysign(sqrt(2 * drop), t), falloff);
+
+  double density = exp(peak - falloff);
+  if (x < a + 4) {  // power series, two terms for each division
+    double term = 1, sum = 1;
+    for (double n = a + 1; term > TOLERANCE * sum; n += 2) {
+      double step = x / (n * (n + 1));
+      sum += term * step * (n + 1 + x);
+      term *= step * x;
+    }
+    double below = at_most(density * sum / a, 1.0);
+    return {below, 1 - below};
+  }
+  // Legendre's continued fraction, summed as the differences of its convergents.
+  double denominator = x + 1 - a, inverse = 1 / denominator, change = inverse, sum = inverse;
+  for (int n = 1; fabs(change) > TOLERANCE * sum; ++n) {
+    denominator += 2;
+    inverse = 1 / (denominator + n * (a - n) * inverse);
+    change *= denominator * inverse - 1;
+    sum += change;
+  }
+  return {1 - density * sum, density * sum};
+}
