@@ -116,7 +116,9 @@ def starting_states(problems: Problems, prior: Prior, chains: int) -> Array:
     states = np.empty((len(models), chains, size, 4))
     for chain in range(chains):
         groups = min((3, 6, 2, 9)[chain % 4], size)
-        marks = problems.series.quantiles(np.linspace(0.002, 0.998, 2 * groups + 1), uncensored=True)
+        marks = problems.series.quantiles(
+            np.linspace(0.002, 0.998, 2 * groups + 1), uncensored=True
+        )
         mean, width = marks[:, 1::2], np.diff(marks[:, ::2])
         deviation = np.maximum(width / 2, 1.01 * models["min_deviation"][:, None] + 1e-9 * mean)
         shape = np.maximum((mean / deviation) ** 2, mean / models["max_mean"][:, None])
