@@ -50,7 +50,7 @@ class Calibrated:
 
 
 @np.errstate(all="ignore")  # bad pixels divide by zero here; their status keeps them out
-def calibrate(raw: Array, saturation: float | None) -> Calibrated:
+def calibrate(raw: Array, saturation: float | None = None) -> Calibrated:
     """Calibrate (series, time) samples. NaN and infinite samples count as missing."""
     values = raw.astype(np.float64, order="C")
     values[~np.isfinite(values)] = np.nan

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 from scipy.special import ndtri
 
-from gpumix.rows import Array
+from gpumix.rows import Array, at
 
 MAX_RHAT, MIN_ESS = 1.05, 100
 
@@ -85,5 +85,7 @@ def autocovariance(centred: Array, pool: int | tuple[int, ...] = ()) -> Array:
 
 def integrated_time(correlation: Array) -> Array:
     """1 + 2 x the sum of autocorrelations, cut off by Geyer's initial monotone sequence."""
-    pairs = correlation[..., :-1:2] + correlation[..., 1::2]
-    return 2 * np.maximum(np.minimum.accumulate(pairs, -1), 0).sum(-1) - 1
+    lags = 2 * max((correlation.shape[1] - 3) // 2, 1)
+    pairs = np.minimum.accumulate(correlation[:, :lags:2] + correlation[:, 1:lags:2], 1)
+    next_lag = at(correlation, 2 * (pairs > 0).sum(1))  # counting it steadies the estimate
+    return 2 * np.maximum(pairs, 0).sum(1) - 1 + np.maximum(next_lag, 0)

@@ -8,7 +8,7 @@ from scipy.special import gammaln
 from gpumix.calibrate import MIN_DEVIATION, Series
 from gpumix.rows import Array, Rows
 from gpumix.settings import Prior, Sampler
-from gpumix.tabulate import Table
+from gpumix.tabulate import NODES, Table, tabulate
 
 WIDE_SHARE, WIDE_SHAPE = 0.2, 0.5
 
@@ -58,9 +58,10 @@ def series_keys(seed: int, *places: Array | int) -> Array:
     return key
 
 
-def build_models(
-    series: Series, table: Table, keys: Array, prior: Prior, sampler: Sampler
-) -> Array:
+def pose(
+    series: Series, keys: Array, prior: Prior, sampler: Sampler, nodes: int = NODES
+) -> Problems:
+    table = tabulate(series, nodes)
     models = np.zeros(len(series), MODEL)
     models["key"] = keys
     models["components"] = prior.components
@@ -79,7 +80,7 @@ def build_models(
     models["max_shape"] = np.maximum(table.cell_width, MIN_DEVIATION * series.log_step) ** -2
     models["min_deviation"] = MIN_DEVIATION * series.step
     models["max_mean"] = 2 * series.quantiles([1])[:, 0]
-    return models
+    return Problems(models, table, series)
 
 
 def _set_prior(models: Array, series: Series, prior: Prior) -> None:

@@ -10,11 +10,11 @@ from gpumix.calibrate import Series
 from gpumix.diagnostics import converged, rhat_and_ess
 from gpumix.engines import Engine, Schedule
 from gpumix.figures import Figure, evaluate
-from gpumix.model import Problems, build_models, starting_states
+from gpumix.model import Problems, pose, starting_states
 from gpumix.rows import Array, Rows
 from gpumix.settings import Prior, Sampler
 from gpumix.status import Status
-from gpumix.tabulate import FINE_NODES, NODES, tabulate
+from gpumix.tabulate import FINE_NODES, NODES
 
 WATCHED_FADE_DB = 3
 WATCHED_QUANTILES = [0.01, 0.5, 0.99]
@@ -46,8 +46,7 @@ def sample(
     nodes: int = NODES,
 ) -> Iterator[Posterior]:
     """Yield every series exactly once, in groups, as their chains finish."""
-    table = tabulate(series, nodes)
-    problems = Problems(build_models(series, table, keys, prior, sampler), table, series)
+    problems = pose(series, keys, prior, sampler, nodes)
     states = starting_states(problems, prior, sampler.chains)
     rows = np.arange(len(series))
     schedule = Schedule(0, sampler.warmup, sampler.draws, thin=1)

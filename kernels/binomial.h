@@ -65,7 +65,6 @@ INLINE bool draw_binomials(const Dice& dice, int row, int slots, const Row<int>&
     open = sum_nodes<int>(slots, [&](int i) {
       float left = excess[i], here = mass[i];
       int steps = 0;
-#pragma GCC unroll 4
       for (int k = 0; k < 4; ++k) {
         here *= float(trials[i] - outcome - k) * odds[i] * (1.0f / float(outcome + k + 1));
         // Rounding can leave the masses short of the uniform: stop where they have died away.

@@ -7,7 +7,6 @@ struct Words { u32 a, b, c, d; };
 // Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011).
 INLINE Words philox(Words counter, u64 key) {
   u32 key_low = u32(key), key_high = u32(key >> 32);
-#pragma GCC unroll 10
   for (int round = 0; round < 10; ++round) {
     u64 left = u64(0xD2511F53u) * counter.a, right = u64(0xCD9E8D57u) * counter.c;
     counter = {u32(right >> 32) ^ counter.b ^ key_low, u32(right),

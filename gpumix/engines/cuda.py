@@ -3,6 +3,7 @@
 import re
 import threading
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class CudaEngine(Engine):
     def __init__(self, threads: int | None = None, width: int = TEAM_WIDTH) -> None:
         super().__init__(threads)
         try:
-            import cupy
+            cupy = import_module("cupy")
         except ImportError as error:
             raise NoGpuError(
                 f"CuPy did not load ({error}); install gpumix with its cuda12 or cuda13 extra",

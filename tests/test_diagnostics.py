@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+from scipy.signal import lfilter
+
+from gpumix.diagnostics import converged, rhat_and_ess
+
+
+def chains(correlation, seed=0):
+    noise = np.random.default_rng(seed).normal(size=(8, 4, 501))
+    return np.exp(lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], noise))
+
+
+@pytest.mark.parametrize("correlation", [-0.3, 0, 0.6, 0.9])
+@pytest.mark.parametrize("tied", [False, True])
+def test_diagnostics_match_arviz(correlation, tied):
+    draws = np.floor(chains(correlation)) if tied else chains(correlation)
+    rhat, ess = rhat_and_ess(draws)
+    np.testing.assert_allclose(rhat, array_stats.rhat(draws), 1e-9)
+    np.testing.assert_allclose(ess, array_stats.ess(draws), 1e-9)
+
+
+def test_chains_that_differ_in_place_or_spread_have_not_converged():
+    draws = np.log(chains(0))
+    draws[0, 0] += 1
+    draws[1, 0] *= 4
+    assert converged(*rhat_and_ess(draws)).tolist() == [False] * 2 + [True] * 6
+
+
+def test_a_nan_draw_is_unconverged_and_a_constant_says_nothing():
+    draws = chains(0)[:2]
+    draws[0, 0, 0], draws[1] = np.nan, 3
+    np.testing.assert_array_equal(rhat_and_ess(draws), [[np.inf, np.nan], [0, np.nan]])

@@ -1,0 +1,39 @@
+"""The kernels compile for real GPUs. NVRTC needs neither a device nor a driver."""
+
+import os
+import re
+
+import pytest
+
+from gpumix.engines.base import Sizes
+from gpumix.engines.cuda import TEAM_WIDTH, compile_options, kernel_source
+from gpumix.settings import MAX_COMPONENTS
+
+CUPY_ADDS = ("-ftz=true", "--device-as-default-execution-space")
+
+
+def compile_kernels(architecture, width, sizes):
+    """The compiler's report."""
+    if os.environ.get("CI"):
+        from cuda.bindings import nvrtc
+    else:
+        nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="NVRTC is not installed")
+    options = (*compile_options(width, sizes), *CUPY_ADDS, f"-arch={architecture}", "-Xptxas=-v")
+    _, program = nvrtc.nvrtcCreateProgram(kernel_source().encode(), b"gpumix.cu", 0, [], [])
+    (error,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
+    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    nvrtc.nvrtcGetProgramLog(program, log)
+    assert error == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
+    return log.decode()
+
+
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+def test_default_build_compiles_without_warnings_or_spills(architecture):
+    log = compile_kernels(architecture, TEAM_WIDTH, Sizes())
+    assert "warning" not in log, log
+    assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}, log
+
+
+@pytest.mark.parametrize(("width", "nodes"), [(8, 128), (32, 512)])
+def test_largest_builds_compile(width, nodes):
+    assert "advance_chains" in compile_kernels("sm_90", width, Sizes(nodes, MAX_COMPONENTS))

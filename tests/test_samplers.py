@@ -1,0 +1,133 @@
+"""The samplers target the right posterior, and these tests would notice if they did not."""
+
+import numpy as np
+import pytest
+from support.builds import broken_engine
+from support.worlds import World, joint_test
+
+import gpumix
+from gpumix import reference
+from gpumix.diagnostics import rhat_and_ess
+from gpumix.engines import Schedule, start_engine
+
+LIMIT = 4  # on z scores
+PLAIN = {"pair_moves": 0, "swap_passes": 0}
+WORLDS = {
+    "default": World(),
+    "many samples": World(samples=120),
+    "censored": World(low=0.4, high=1.4),
+    "narrow": World(
+        shape_rate=5e-4,
+        max_shape=6000,
+        min_deviation=0.008,
+        mean_shape=(400, 1),
+        mean_scale=(400, 1),
+    ),
+    "paper": World(shape_proposal=10, wide_share=0, **PLAIN),
+    "own concentrations": World(concentration_prior=(3, 2), **PLAIN),
+}
+
+
+def worst(scores):
+    return np.abs(list(scores.values())).max()
+
+
+@pytest.mark.parametrize(("components", "concentration"), [(4, 1), (8, 3), (30, 1)])
+def test_with_no_data_the_prior_is_recovered(engine, components, concentration):
+    world = World(samples=0, components=components, concentration=concentration, pair_moves=96)
+    rng = np.random.default_rng(1)
+    start = np.repeat(world.draw_states(rng, 1), 4000, 0)
+    x = world.observe(rng, start)
+    run = engine.advance(world.problems(rng, x), start[:, None], Schedule(0, 4, 1))
+    found = world.statistics(run.states[:, 0], x)
+    for name, truth in world.statistics(world.draw_states(rng, 4000), x).items():
+        error = np.sqrt((truth.var() + found[name].var()) / 4000)
+        assert abs(found[name].mean() - truth.mean()) < LIMIT * error, name
+    assert run.accepted.mean((0, 1)).min() > 5
+
+
+@pytest.mark.parametrize("name", WORLDS)
+def test_kernels_keep_the_joint_distribution(engine, name):
+    scores, run = joint_test(engine, WORLDS[name], 10_000, 12)
+    assert worst(scores) < LIMIT, scores
+    assert (run.accepted.mean((0, 1)) > 10).all() == bool(WORLDS[name].pair_moves)
+
+
+@pytest.mark.parametrize("name", ["default", "censored", "own concentrations"])
+def test_reference_keeps_the_joint_distribution(name):
+    with start_engine("reference") as engine:
+        scores, _ = joint_test(engine, WORLDS[name], 2000, 8)
+    assert worst(scores) < LIMIT, scores
+
+
+MISTAKES = {
+    "Eq. 15 as printed": (
+        "default",
+        "shape * tally.sum) /\n                gamma_variate(stream, model.mean_shape[part] + shape *",
+        "tally.sum) / gamma_variate(stream, model.mean_shape[part] +",
+    ),
+    "Eq. 17 as printed": ("paper", "log_ratio + log_hastings", "log_ratio - log_hastings"),
+    "no Jacobian": ("default", "factor *= pair.jacobian(new_j, new_k) / old_jacobian;", ""),
+    "no stick prior": ("default", "factor *= space.onward[l] / (space.onward[l] + shift)", ""),
+    "free swaps": ("default", "0.9 * (beyond + later.weight)", "9"),
+    "ceiling ignored": ("censored", "sum += tally.above *", "sum += 0 *"),
+}
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_a_mistake_in_the_kernels_is_caught(mistake):
+    world, old, new = MISTAKES[mistake]
+    with broken_engine(old, new) as engine:
+        scores, _ = joint_test(engine, WORLDS[world], 3000, 12)
+    assert worst(scores) > LIMIT
+
+
+def test_eq_15_as_printed_is_caught_in_the_reference(monkeypatch):
+    right = reference.draw_means
+    monkeypatch.setattr(
+        reference, "draw_means", lambda rng, shape, *rest: right(rng, shape**0, *rest)
+    )
+    with start_engine("reference") as engine:
+        scores, _ = joint_test(engine, WORLDS["default"], 500, 8)
+    assert worst(scores) > LIMIT
+
+
+def summaries(fit):
+    """The posterior mean of a few smooth functions of the mixture, and its standard error."""
+    weight, shape, mean = (fit.draws[name].values for name in ("weight", "shape", "mean"))
+    mean = mean / 100
+    transforms = [(weight * (1 + s * mean / shape) ** -shape).sum(-1) for s in (0.3, 1, 3, 10)]
+    draws = np.stack([*transforms, (weight**2).sum(-1)])
+    return draws.mean((1, 2)), draws.std((1, 2)) / np.sqrt(rhat_and_ess(draws)[1])
+
+
+def comparison_case(name):
+    rng = np.random.default_rng(5)
+    x = 100 * np.r_[rng.gamma(4, 0.5 / 4, 100), rng.gamma(30, 1.25 / 30, 200)]
+    prior = gpumix.Prior(components=6)
+    if name == "censored counts":
+        return np.clip(np.round(x / 5 - 4), 0, 28) * 5, {"saturation": 140, "prior": prior}
+    return x, {"prior": prior}
+
+
+@pytest.mark.parametrize("case", ["continuous", "censored counts"])
+def test_engine_agrees_with_the_reference(engine, case):
+    x, options = comparison_case(case)
+    long = {"warmup": 500, "draws": 4000, "chains": 4, "extensions": 0}
+    options["sampler"] = gpumix.Sampler(**long)
+    expected, expected_error = summaries(gpumix.fit(x, engine="reference", **options))
+    found, found_error = summaries(gpumix.fit(x, engine=engine.name, **options))
+    assert (np.abs(found - expected) < LIMIT * np.hypot(found_error, expected_error)).all()
+    assert (expected_error[:4] < 0.005 * expected[:4]).all()
+
+
+def test_where_a_run_is_cut_does_not_change_it(engine):
+    rng, world = np.random.default_rng(2), WORLDS["censored"]
+    start = world.draw_states(rng, 5)
+    problems = world.problems(rng, world.observe(rng, start))
+    whole = engine.advance(problems, start[:, None], Schedule(0, 0, 250))
+    first = engine.advance(problems, start[:, None], Schedule(0, 30, 7))
+    second = engine.advance(problems, first.states, Schedule(37, 3, 70, thin=3))
+    np.testing.assert_array_equal(second.states, whole.states)
+    expected = engine.to_host(whole.draws)[:, :, 42::3]
+    np.testing.assert_array_equal(engine.to_host(second.draws), expected)
