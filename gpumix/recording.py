@@ -27,6 +27,7 @@ class Recording:
     frame_rate: float | None = None  # in Hz
     units: str | None = None
     source: str = "array"
+    dark: Array | None = None  # the dark reference stored beside the frames, if any
 
     @classmethod
     def from_array(cls, frames: Any, names: Sequence[str | None] = (), **details: Any) -> Self:

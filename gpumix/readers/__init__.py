@@ -1,25 +1,105 @@
-"""Turns a path or an array into a Recording, without loading large files."""
+"""Turns a path, a URL or an array into a Recording, without loading large files."""
 
 import os
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
+from typing import Any, get_args
 
-from gpumix.readers.arrays import read_array
-from gpumix.readers.numpy_files import read_npy, read_npz
-from gpumix.readers.zarr_stores import is_zarr, read_zarr
+import numpy as np
+
+from gpumix.readers.arrays import array_contents
+from gpumix.readers.blocks import Absent
+from gpumix.readers.choose import choose_dark, choose_with_dark
+from gpumix.readers.coordinates import measurements
+from gpumix.readers.errors import InputError
+from gpumix.readers.formats import file_contents
+from gpumix.readers.raw import RawLayout
+from gpumix.readers.stored import Contents, Stored
 from gpumix.recording import Recording
+from gpumix.rows import Array
+
+__all__ = ["Absent", "RawLayout", "read", "read_dark"]
+
+MAX_DARK_BYTES = 2**33
 
 
-def read(data: Any, variable: str | None = None) -> Recording:
-    """`variable` chooses among the arrays of a file or Dataset that holds several."""
-    if not isinstance(data, str | os.PathLike):
-        return read_array(data, variable)
-    path = Path(data).expanduser()
-    if not path.exists():
-        raise FileNotFoundError(f"{path} does not exist")
-    reader = {".npy": read_npy, ".npz": read_npz}.get(path.suffix.lower())
-    if is_zarr(path):
-        reader = read_zarr
-    if reader is None:
-        raise ValueError(f"{path} is not a Zarr store, a .npy file or a .npz file")
-    return reader(path, variable)
+def read(
+    data: Any,
+    variable: str | int | None = None,
+    raw: RawLayout | None = None,
+    absent: Absent = "refuse",
+) -> Recording:
+    """Open a recording.
+
+    `variable` chooses among several arrays, columns or channels, and `raw` describes a file
+    with no header. Chunks or planes that the file lacks are refused, unless `absent` reads
+    them as "missing" (NaN) or as the file's "fill" value.
+    """
+    arrays, source = _open(data, raw, absent)
+    stored, dark = choose_with_dark(arrays, _name(variable), source)
+    recording = _recording(stored, source, absent)
+    return recording if dark is None else replace(recording, dark=_dark(dark, source, absent))
+
+
+def read_dark(
+    data: Any,
+    variable: str | int | None = None,
+    raw: RawLayout | None = None,
+    absent: Absent = "refuse",
+) -> Array:
+    """A dark reference, in memory: a stack, a frame, a series or a number, as stored."""
+    arrays, source = _open(data, raw, absent)
+    return _dark(choose_dark(arrays, _name(variable), source), source, absent)
+
+
+def _name(variable: str | int | None) -> str | None:
+    return None if variable is None else str(variable)
+
+
+def _open(data: Any, raw: RawLayout | None, absent: Absent) -> tuple[Contents, str]:
+    if absent not in get_args(Absent):
+        raise ValueError(f"absent must be one of {get_args(Absent)}, not {absent!r}")
+    if isinstance(data, str | os.PathLike):
+        source = os.fspath(data)
+        contents = file_contents(source, raw)
+    elif raw is None:
+        source, contents = "the data", array_contents(data)
+    else:
+        raise ValueError("a raw layout describes a file, but the data is already an array")
+    return measurements(contents, source), source
+
+
+def _is_one_image(stored: Stored) -> bool:
+    return sorted(axis.lower() for axis in stored.axes) == ["x", "y"]
+
+
+def _recording(stored: Stored, source: str, absent: Absent) -> Recording:
+    frames, axes = stored.load(source, absent), stored.axes
+    if _is_one_image(stored):
+        frames, axes = frames[np.newaxis], ("time", *axes)
+    units = stored.attrs.get("units")
+    recording = Recording.from_array(
+        frames,
+        axes,
+        frame_rate=_frame_rate(stored),
+        units=str(units) if units else None,
+        source=source,
+    )
+    labelled = [dim for dim in recording.dims if dim in stored.labels]
+    return replace(recording, coords={dim: np.asarray(stored.labels[dim]) for dim in labelled})
+
+
+def _frame_rate(stored: Stored) -> float | None:
+    rate = stored.attrs.get("frame_rate")
+    return float(rate) if isinstance(rate, int | float | np.number) and 0 < rate < np.inf else None
+
+
+def _dark(stored: Stored, source: str, absent: Absent) -> Array:
+    if not stored.shape:
+        return np.asarray(stored.load(source, absent))
+    frames = _recording(stored, source, absent).frames
+    if frames.nbytes > MAX_DARK_BYTES:
+        raise InputError(
+            f"the dark reference in {source} is too large to hold in memory: "
+            f"{frames.nbytes / 2**30:,.0f} GiB, where the limit is {MAX_DARK_BYTES // 2**30}"
+        )
+    return np.asarray(frames[0] if _is_one_image(stored) else frames)

@@ -1,32 +1,42 @@
-"""Arrays that are already open: NumPy, CuPy, Dask, Zarr, xarray, or plain lists."""
+"""Arrays that are already open: NumPy, CuPy, Dask, Zarr, HDF5, xarray, pandas, or plain lists."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from gpumix.readers.choose import choose
-from gpumix.recording import Recording
+from gpumix.readers.hdf5 import stored_dataset
+from gpumix.readers.stored import Contents, Stored
+from gpumix.readers.zarr_stores import node_contents
 
 
-def read_array(data: Any, variable: str | None = None, source: str = "the data") -> Recording:
+def array_contents(data: Any) -> Contents:
+    library = type(data).__module__.partition(".")[0]
+    if library == "zarr":
+        return node_contents(data, "the data")
+    if library == "h5py" and hasattr(data, "dtype"):
+        return {"": stored_dataset(data, reopen=False)}
+    if isinstance(data, pd.DataFrame):
+        return {str(name): Stored(column.to_numpy()) for name, column in data.items()}
     if isinstance(data, xr.Dataset):
-        shapes = {str(name): str(array.shape) for name, array in data.items() if array.ndim}
-        data = data[choose(shapes, variable, source)]
-    elif variable is not None:
-        raise ValueError(f"{source} is a single array, so there is no {variable!r} to choose")
-
+        return _indexes(data) | {str(name): _labelled(array) for name, array in data.items()}
     if isinstance(data, xr.DataArray):
-        names = [str(dim) for dim in data.dims]
-        return Recording.from_array(
-            _numpy_or_dask(data.data),
-            () if names[:1] == ["dim_0"] else names,
-            coords={dim: data[dim].values for dim in names if dim in data.coords},
-            units=data.attrs.get("units"),
-            source=source,
-        )
-    names = getattr(getattr(data, "metadata", None), "dimension_names", None) or []
-    return Recording.from_array(_numpy_or_dask(data), names, source=source)
+        return _indexes(data) | {"": _labelled(data)}
+    return {"": Stored(_numpy_or_dask(data))}
+
+
+def _indexes(data: xr.Dataset | xr.DataArray) -> Contents:
+    return {
+        str(dim): Stored(data[dim].values, (str(dim),), data[dim].attrs)
+        for dim in data.dims
+        if dim in data.coords
+    }
+
+
+def _labelled(array: xr.DataArray) -> Stored:
+    axes = tuple(str(dim) for dim in array.dims)
+    return Stored(_numpy_or_dask(array.data), () if axes[:1] == ("dim_0",) else axes, array.attrs)
 
 
 def _numpy_or_dask(data: Any) -> Any:
@@ -34,10 +44,4 @@ def _numpy_or_dask(data: Any) -> Any:
         return data.astype(np.result_type(data, np.float32)).filled(np.nan)
     if hasattr(data, "__cuda_array_interface__"):
         return data.get()
-    if hasattr(data, "dask"):
-        return data
-    if hasattr(data, "chunks") and hasattr(data, "dtype"):  # Zarr and HDF5 arrays
-        import dask.array
-
-        return dask.array.from_array(data, data.chunks or "auto", name=False)
-    return np.asarray(data)
+    return data if hasattr(data, "dask") else np.asarray(data)
