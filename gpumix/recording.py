@@ -33,7 +33,7 @@ class Recording:
     def from_array(cls, frames: Any, names: Sequence[str | None] = (), **details: Any) -> Self:
         """Check an array and put its axes in order. `names` win over position."""
         _check(frames, details.get("source", "the data"))
-        dims = UNNAMED_DIMS[frames.ndim - 1]
+        dims: tuple[str, ...] = UNNAMED_DIMS[frames.ndim - 1]
         if len(names) and all(names):
             order = _axis_order([str(name).lower() for name in names])
             frames = frames.transpose(order)

@@ -41,7 +41,7 @@ def _labelled(array: xr.DataArray) -> Stored:
 
 def _numpy_or_dask(data: Any) -> Any:
     if isinstance(data, np.ma.MaskedArray):  # np.asarray would unmask it
-        return data.astype(np.result_type(data, np.float32)).filled(np.nan)
+        return np.ma.filled(data.astype(np.result_type(data, np.float32)), np.nan)
     if hasattr(data, "__cuda_array_interface__"):
         return data.get()
     return data if hasattr(data, "dask") else np.asarray(data)

@@ -119,7 +119,8 @@ def _read_block(
 ) -> Array:
     with blaming(source):
         block = blocks.read(region)
-        block = block.reshape([part.stop - part.start for part in region])  # fails if cut short
+        if block.shape != tuple(part.stop - part.start for part in region):
+            raise ValueError(f"its frames do not all fit the shape {blocks.shape}")
     if np.ma.is_masked(block) and absent == "refuse":
         raise _incomplete(source)
     block = block.astype(dtype, copy=False)

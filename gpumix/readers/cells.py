@@ -19,7 +19,9 @@ NUMBER = {
     )
     for mark, other in OTHER_MARK.items()
 }
-STAMP = re.compile(r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?:\d\d)[-+\d:. TZ]*( ?[AP]M)?")
+DATE = r"\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[- ][A-Za-z]{3}[- ]\d{2,4}"
+STAMP = re.compile(rf"({DATE}|\d\d?:\d\d)[-+\d:. TZ]*( ?[AP]M)?")
+SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
 
 
 class Row(NamedTuple):
@@ -42,20 +44,22 @@ def is_value(cell: str) -> bool:
     return is_number(cell) or bool(STAMP.fullmatch(cell))
 
 
-def decimal_mark(rows: Iterable[Row], columns: Sequence[int]) -> str:
+def decimal_mark(rows: Iterable[Row], columns: Sequence[int], separator: str) -> str:
     """Settled by the first number that can be read in only one way."""
+    # Semicolons come from countries where '1.234' is above a thousand.
+    suspects = {",", "."} if separator == ";" else {","}
     doubtful = None
     for row in rows:
         for cell in map(row.at, columns):
             marks = [mark for mark, number in NUMBER.items() if number.fullmatch(cell)]
             if len(marks) == 1:
                 return marks[0]
-            if marks and "," in cell:
+            if marks and suspects.intersection(cell):
                 doubtful = doubtful or f"{cell!r} on line {row.line}"
     if doubtful:
         raise ValueError(
-            f"the comma of {doubtful} could mark decimals or thousands; "
-            "save the numbers with decimal points and no thousands separators"
+            f"the mark in {doubtful} could stand for decimals or thousands; "
+            "save with commas between columns, decimal points and no thousands separators"
         )
     return "."
 

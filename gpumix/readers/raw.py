@@ -23,10 +23,10 @@ class RawLayout:
 
     def __post_init__(self) -> None:
         try:
-            kind = np.dtype(self.dtype).kind
+            is_real = np.dtype(self.dtype).kind in "iuf"
         except TypeError:
-            kind = "unknown"
-        if kind not in ("i", "u", "f"):
+            is_real = False
+        if not is_real:
             raise ValueError(f"dtype must be a real type such as 'uint16', not {self.dtype!r}")
         sizes = self.shape[1:] if tuple(self.shape[:1]) == (-1,) else self.shape
         if not 1 <= len(self.shape) <= 3 or any(size < 1 for size in sizes):
@@ -57,10 +57,11 @@ def contiguous(path: Path, offset: int, shape: Shape, dtype: np.dtype) -> Blocks
     needed, size = offset + math.prod(shape) * dtype.itemsize, path.stat().st_size
     if size < needed:
         raise InputError(f"{path} is truncated: it has {size:,} of {needed:,} bytes")
-    read = partial(_read_frames, path, offset, math.prod(shape[1:]), dtype)
+    read = partial(_read_frames, path, offset, shape[1:], dtype)
     return Blocks(read, shape, dtype, one_frame(shape))
 
 
-def _read_frames(path: Path, offset: int, pixels: int, dtype: np.dtype, region: Region) -> Array:
-    start, stop = region[0].start * pixels, region[0].stop * pixels
-    return np.fromfile(path, dtype, stop - start, offset=offset + start * dtype.itemsize)
+def _read_frames(path: Path, offset: int, frame: Shape, dtype: np.dtype, region: Region) -> Array:
+    start, count, pixels = region[0].start, region[0].stop - region[0].start, math.prod(frame)
+    offset += start * pixels * dtype.itemsize
+    return np.fromfile(path, dtype, count * pixels, offset=offset).reshape(count, *frame)

@@ -6,18 +6,21 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpumix.readers.cells import Row, is_missing, is_value
+from gpumix.readers.cells import SPREADSHEET_ERROR, Row, is_missing, is_value
 from gpumix.readers.clock import seconds_per
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 SAMPLE_LINES = 300
 SPACED_CELL = re.compile(r'"([^"]*)"|(\S+(?: [(\[]\S+[)\]](?!\S))?)')
+QUOTED_CELL = re.compile(r'(?<![^,;\t\n])"[^"]*"(?![^,;\t\n])')
+SPOILED_NUMBER = re.compile(r"(\S+ )?\d+\W\d+\S*")
 SPACED_UNITS = re.compile(r"(\s*[(\[]\S*[)\]])+\s*")
-UNIT = re.compile(r"[(\[].*[)\]]|[nuµμmk]?(V|W|A|Hz)|volts?|watts?|dBm?|counts|ADU|a\.u\.", re.I)
+UNIT = re.compile(r"[(\[].*[)\]]|-+|[nuµμmk]?(V|W|A|Hz)|volts?|watts?|dBm?|counts|ADU|a\.u\.", re.I)
 
 
 @dataclass(frozen=True)
 class Table:
+    separator: str
     preamble: list[Row]  # all above the values, headings included
     names: Row | None
     units: Row | None
@@ -25,8 +28,10 @@ class Table:
     filled: list[int]  # the columns that hold values in most rows
 
 
-def find_table(lines: Sequence[str]) -> Table:
-    return _table(split_rows(lines, _separator(lines)))
+def find_table(text: str) -> Table:
+    lines = QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", " "), text).split("\n")
+    separator = _separator(lines)
+    return _table(split_rows(lines, separator), separator)
 
 
 def split_rows(lines: Sequence[str], separator: str) -> list[Row]:
@@ -57,47 +62,44 @@ def _has_value(line: str) -> bool:
 def _separator(lines: Sequence[str]) -> str:
     """The one that explains the most digits. '1,5' is one number or two: the headings decide."""
     sample = [*lines[:SAMPLE_LINES], *lines[SAMPLE_LINES:][-SAMPLE_LINES:]]
-    splits = {separator: split_rows(sample, separator) for separator in SEPARATORS}
-    scores = {separator: _digits_explained(rows) for separator, rows in splits.items()}
+    with_digits = [line for line in sample if any(map(str.isdigit, line))]
+    below_titles = with_digits[len(with_digits) // 2 :]
+    scores = {each: _digits_explained(split_rows(below_titles, each)) for each in SEPARATORS}
     if not (best := max(scores.values())):
         raise ValueError("it holds no columns of numbers")
-    by_width: dict[int, tuple[str, Table]] = {}
-    for separator in SEPARATORS:
-        if scores[separator] == best:
-            table = _table(splits[separator])
-            by_width.setdefault(len(table.filled), (separator, table))
-    headed = [width for width, (_, table) in by_width.items() if table.names]
-    if len(by_width) > 1 and not headed:
-        line = next(iter(by_width.values()))[1].body[0].line
-        raise ValueError(
-            f"{sample[line - 1]!r} on line {line} could be one number or several; "
-            "add a first line that names each column"
-        )
-    return by_width[max(headed or by_width)][0]
+    tied = [_table(split_rows(sample, each), each) for each in SEPARATORS if scores[each] == best]
+    whole, split = tied[0], next((table for table in tied if len(table.filled) > 1), tied[0])
+    if split is whole or split.names:
+        return split.separator
+    if whole.names:
+        return whole.separator
+    line = whole.body[0].line
+    raise ValueError(
+        f"{sample[line - 1]!r} on line {line} could be one number or several; "
+        "add a first line that names each column"
+    )
 
 
 def _digits_explained(rows: list[Row]) -> int:
-    """In the later half of the lines, to stay clear of titles."""
-    values = "".join(cell for row in rows[len(rows) // 2 :] for cell in row.cells if is_value(cell))
+    values = "".join(cell for row in rows for cell in row.cells if is_value(cell))
     return sum(map(str.isdigit, values))
 
 
-def _table(rows: list[Row]) -> Table:
+def _table(rows: list[Row], separator: str) -> Table:
     filled = _filled_columns(rows)
     holding = [position for position, row in enumerate(rows) if _holds_values(row, filled)]
     start, stop = holding[0], holding[-1] + 1
     if _is_numbered_heading(rows[start]):
         start += 1
-    # A last row that is all 'NaN' is a missing sample, where one of words is a footer.
-    while stop < len(rows) and all(map(is_missing, rows[stop].cells)):
+    while stop < len(rows) and _is_spoiled(rows[stop], filled):
         stop += 1
-    while start and all(map(is_missing, rows[start - 1].cells)):
+    while start and _is_spoiled(rows[start - 1], filled):
         start -= 1
     preamble = rows[:start]
     names, units = _headings(preamble, filled)
     repeated = [row.cells for row in (names, units) if row]
     body = [row for row in rows[start:stop] if row.cells not in repeated and not _is_comment(row)]
-    return Table(preamble, names, units, body, filled)
+    return Table(separator, preamble, names, units, body, filled)
 
 
 def _filled_columns(rows: list[Row]) -> list[int]:
@@ -108,7 +110,20 @@ def _filled_columns(rows: list[Row]) -> list[int]:
 
 
 def _is_comment(row: Row) -> bool:
-    return row.cells[0].startswith(("#", "%")) and not is_missing(row.cells[0])
+    first = row.cells[0]
+    return first.startswith(("#", "%")) and not (
+        is_missing(first) or SPREADSHEET_ERROR.match(first)
+    )
+
+
+def _is_spoiled(row: Row, filled: list[int]) -> bool:
+    """A missing or mistyped sample at the table's edge, which is no heading or footer."""
+    first, *others = map(row.at, filled)
+    if SPREADSHEET_ERROR.fullmatch(first) or all(map(is_missing, row.cells)):
+        return not _is_units(row, filled)
+    if others:
+        return any(map(str.isdigit, first)) and all(map(is_value, others))
+    return bool(SPOILED_NUMBER.fullmatch(first))
 
 
 def _holds_values(row: Row, filled: list[int]) -> bool:

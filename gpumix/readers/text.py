@@ -15,6 +15,8 @@ from gpumix.readers.table import SAMPLE_LINES, Table, find_table
 from gpumix.rows import Array
 
 MIN_RAMP = 5  # fewer values may rise evenly by chance
+# Outside ISO dates, day and month cannot be told apart, so only the time of day is used.
+BEFORE_TIME = re.compile(r"^(?!\d{4})([^:]* )?(?=\d\d:)")
 DECORATED_NUMBER = re.compile(r"""[-+$€£('="]*\s?\d[\d.,]*\s?[^\d]{0,4}""")
 
 
@@ -25,11 +27,11 @@ def text_contents(path: Path) -> Contents:
             f"{path} is not UTF-8 text: save it as UTF-8 or, "
             "for raw binary, give its dtype and shape (raw=)"
         )
-    table = find_table(text.split("\n"))
+    table = find_table(text)
     _check_widths(table)
     width = max(len(row.cells) for row in table.body)
     columns = [column for column in range(width) if _is_numeric(table, column)]
-    mark = decimal_mark(table.body, columns)
+    mark = decimal_mark(table.body, columns, table.separator)
     headings = [
         table.names.at(column).lstrip("# ") if table.names else "" for column in range(width)
     ]
@@ -75,7 +77,7 @@ def _is_numeric(table: Table, column: int) -> bool:
 
 
 def _unit(table: Table, column: int, heading: str) -> str | None:
-    stated = table.units.at(column).strip("()[]") if table.units else None
+    stated = table.units.at(column).strip("()[]").rstrip("-") if table.units else None
     return stated or clock.split_unit(heading)[1]
 
 
@@ -102,10 +104,9 @@ def _stated_rate(table: Table, mark: str) -> float | None:
 
 
 def _rate_of_stamps(table: Table) -> float | None:
-    """From ISO dates or times of day. In other dates, day and month cannot be told apart."""
     for column in table.filled:
         if STAMP.fullmatch(table.body[0].at(column)):
-            stamps = [re.sub(r"^(?=\d\d:)", "2000-01-01 ", row.at(column)) for row in table.body]
+            stamps = [BEFORE_TIME.sub("2000-01-01 ", row.at(column)) for row in table.body]
             times = pd.to_datetime(stamps, format="ISO8601", errors="coerce", utc=True)
             if rate := clock.rate_of_times(times.tz_localize(None).to_numpy(), None):
                 return rate

@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from gpumix.readers.blocks import Blocks, Region
+from gpumix.readers.blocks import Blocks
 from gpumix.readers.clock import rate_of_interval
 from gpumix.readers.errors import InputError, require
 from gpumix.readers.stored import Contents, Stored, fill_means_missing, inherit
-from gpumix.rows import Array
 
 MARKERS = ("zarr.json", ".zarray", ".zgroup")
 OME_AXES_BEFORE_0_3 = ("t", "c", "z", "y", "x")
@@ -128,27 +127,6 @@ def _ome_image(group: Any, ome: dict[str, Any]) -> Stored:
 
 
 def _blocks(array: Any, trust_fill: bool) -> Blocks:
-    read = array.__getitem__ if trust_fill else partial(_read_marking_absent, array)
-    return Blocks(read, array.shape, array.dtype, array.chunks)
+    from gpumix.readers.zarr_chunks import read_chunks
 
-
-def _read_marking_absent(array: Any, region: Region) -> Array:
-    """An absent chunk is one whose values change with the fill value.
-
-    Unlike a listing of the keys, this sees inside shards and works over HTTP.
-    """
-    rare = next(
-        value for value in np.array([-3, -5]).astype(array.dtype) if value != array.fill_value
-    )
-    block = _with_fill(array, rare)[region]
-    corners = block[tuple(slice(None, None, size) for size in array.chunks)]
-    if not (corners == rare).any():
-        return block
-    as_stored = array[region]
-    return np.ma.masked_where((block == rare) & (as_stored != rare), as_stored)
-
-
-def _with_fill(array: Any, fill: Any) -> Any:
-    import zarr
-
-    return zarr.Array(zarr.AsyncArray(replace(array.metadata, fill_value=fill), array.store_path))
+    return Blocks(partial(read_chunks, array, trust_fill), array.shape, array.dtype, array.chunks)
