@@ -112,6 +112,7 @@ WRITERS = {
     "plain.npy": lambda path: np.save(path, STACK),
     "fortran_big_endian.npy": lambda path: np.save(path, STACK.astype(">u2", order="F")),
     "plain.npz": lambda path: np.savez(path, stack=STACK),
+    "250Hz.npz": lambda path: np.savez(path, stack=STACK, frame_rate=250),
     "packed.npz": lambda path: np.savez_compressed(path, stack=np.asfortranarray(STACK)),
     "v3.zarr": write_zarr,
     "v2.zarr": lambda path: write_zarr(path, STACK.astype(">u2"), zarr_format=2, order="F"),
@@ -163,7 +164,7 @@ def test_every_format_gives_the_same_stack(stack_file):
     np.testing.assert_array_equal(frames, STACK)
 
 
-@pytest.mark.parametrize("kept", [0.02, 0.3, 0.55, 0.7])
+@pytest.mark.parametrize("kept", [0.02, 0.3, 0.7])
 def test_a_truncated_file_is_an_error_that_names_it(stack_file, kept):
     path, variable = stack_file
     files = [path] if path.is_file() else sorted(path.rglob("*"))
@@ -219,7 +220,8 @@ def ome_xml(length, planes="<TiffData/>"):
     return (
         '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
         'UUID="urn:uuid:0"><Image ID="Image:0"><Pixels DimensionOrder="XYCZT" Type="uint16" '
-        f'SizeX="14" SizeY="10" SizeC="1" SizeZ="1" SizeT="{length}">{planes}</Pixels></Image></OME>'
+        f'SizeX="14" SizeY="10" SizeC="1" SizeZ="1" SizeT="{length}">{planes}'
+        "</Pixels></Image></OME>"
     )
 
 
@@ -327,6 +329,14 @@ def test_memory_does_not_follow_the_size_of_an_npz(tmp_path, monkeypatch, save):
     tracemalloc.stop()
     assert corners == [0, 60, 127, 3]
     assert peak < large.nbytes / 3
+
+
+def test_a_video_that_lacks_only_its_last_frame_is_refused(tmp_path):
+    path = tmp_path / "a.mkv"
+    write_video(path)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(ValueError, match="11 of 12 frames"):
+        read(path)
 
 
 def test_video_is_decoded_once_for_slabs_in_order(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpumix.readers.clock import is_time, is_time_or_index, rate_of_times, split_unit
-from gpumix.readers.stored import Contents, Stored
+from gpumix.readers.stored import Contents, Stored, inherit
 from gpumix.recording import MAX_FRAMES
 from gpumix.rows import Array
 
@@ -24,6 +24,9 @@ def measurements(contents: Contents, source: str) -> Contents:
         for attr in REFERRING_ATTRS
         for name in str(stored.attrs.get(attr, "")).split()
     }
+    if (rate := contents.get("frame_rate")) and math.prod(rate.shape) == 1:
+        group_attrs = {"frame_rate": _values(rate, source).item()}
+        contents = {p: replace(s, attrs=inherit(group_attrs, s.attrs)) for p, s in contents.items()}
     coordinates = {path: s for path, s in contents.items() if _is_coordinate(_leaf(path), s)}
     return {
         path: _described(stored, _visible_from(path, coordinates), source)

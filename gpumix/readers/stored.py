@@ -57,7 +57,7 @@ def fill_means_missing(fill: Any, attrs: Mapping[str, Any]) -> bool:
 
 def inherit(group_attrs: Mapping[str, Any], attrs: Mapping[str, Any]) -> dict[str, Any]:
     """A group's frame rate holds for the arrays in it."""
-    return {"frame_rate": group_attrs.get("frame_rate"), **attrs}
+    return {**attrs, "frame_rate": attrs.get("frame_rate") or group_attrs.get("frame_rate")}
 
 
 def plain_attrs(attrs: Mapping[str, Any]) -> dict[str, Any]:

@@ -39,6 +39,8 @@ def video_contents(path: Path) -> Contents:
 
 def _count_frames(container: Any, stream: Any) -> int:
     """From the packets, undecoded. A header's own count may be missing, or outlive the frames."""
+    rate = stream.average_rate
+    usual_duration = 1 / (rate * stream.time_base) if rate else 0
     packets = shown = end = 0
     for packet in container.demux(stream):
         if packet.is_corrupt:
@@ -46,11 +48,11 @@ def _count_frames(container: Any, stream: Any) -> int:
         if packet.size:
             packets += 1
             shown += not packet.is_discard
-            end = max(end, (packet.pts or 0) + (packet.duration or 0))
+            end = max(end, (packet.pts or 0) + (packet.duration or usual_duration))
     promised = stream.frames
-    if not promised and container.duration and stream.average_rate and len(container.streams) == 1:
+    if not promised and container.duration and rate and len(container.streams) == 1:
         seconds_short = container.duration / 1e6 - end * stream.time_base
-        promised = packets + round(seconds_short * stream.average_rate) - 1
+        promised = packets + round(seconds_short * rate)
     if packets < promised:
         raise ValueError(f"it is truncated, with {packets:,} of {promised:,} frames")
     return shown
