@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from gpumix import checks
@@ -22,7 +23,7 @@ CUTS = 48
 MIN_BLOCKS, MAX_BLOCKS = 10, 64  # one 64-bit word holds the signs of a replicate
 BLOCK_MEMORIES = 8  # a block's length, in correlation times
 NUDGE = 1e-3  # of a coordinate, for the CDF's derivative
-LEARNT = 0.2  # the posterior's share of sampling variance from which a direction counts as fitted
+LEARNT = 0.02  # posterior over sampling variance, from which a direction counts as fitted
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def tally(series: Series, raw: Array) -> Tally:
 
 
 @np.errstate(all="ignore")
-def ks_test(model: Model, data: Tally, keys: Array, replicates: int = 999) -> KSTest:
+def ks_test(model: Model, data: Tally, keys: ArrayLike, replicates: int = 999) -> KSTest:
     """Test a classic model that was fitted to the same series. `keys` seed the rows."""
     if not isinstance(model, Parametric):
         raise ValueError(f"the KS test needs a classic model, not {type(model).__name__}")
@@ -80,7 +81,7 @@ def ks_test(model: Model, data: Tally, keys: Array, replicates: int = 999) -> KS
 
 
 @np.errstate(all="ignore")
-def ks_test_posterior(cdfs: Array, data: Tally, keys: Array, replicates: int = 999) -> KSTest:
+def ks_test_posterior(cdfs: Array, data: Tally, keys: ArrayLike, replicates: int = 999) -> KSTest:
     """Test a posterior, given its draws' CDFs at `data.cuts` as (row, draw, cut).
 
     The directions in which the draws vary stand in for fitted parameters.
@@ -161,7 +162,12 @@ def _cell_variance(data: Tally, cdf: Array) -> Array:
 
 
 def _test(
-    data: Tally, cdf: Array, slopes: Array, room: tuple[Array, Array], keys: Array, replicates: int
+    data: Tally,
+    cdf: Array,
+    slopes: Array,
+    room: tuple[Array, Array],
+    keys: ArrayLike,
+    replicates: int,
 ) -> KSTest:
     """`slopes` are (row, parameter, cut); the last parameter can move only within `room`."""
     checks.whole("replicates", replicates, 19, 10**6)

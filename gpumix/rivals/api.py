@@ -59,9 +59,7 @@ def fit(
         raise ValueError(f"{name} has no option {min(unknown)!r}")
     if saturation is not None:
         checks.number("saturation", saturation, 0)
-    samples = np.asarray(data)
-    if samples.dtype.kind not in "iubf":
-        raise ValueError(f"data must be real numbers, not {samples.dtype}")
+    samples = _real("data", data)
     if not samples.ndim or not samples.size or len(samples) < MIN_SAMPLES:
         raise ValueError(
             f"data must be (time, ...) with at least {MIN_SAMPLES} times, not {samples.shape}"
@@ -82,9 +80,7 @@ def build(name: str, **parameters: ArrayLike) -> Rival:
     names = [field.name for field in fields(family)]
     if set(parameters) != set(names):
         raise ValueError(f"{name} takes {', '.join(names)}, not {', '.join(parameters) or 'none'}")
-    values = {key: np.asarray(parameters[key], float) for key in names}
-    for key, value in values.items():
-        _check_parameter(key, value)
+    values = {key: _real(key, parameters[key]).astype(float) for key in names}
     # Every parameter gets a last axis for components, so that they broadcast alike.
     listed = family.listed_parameters
     padded = [np.atleast_1d(v) if key in listed else v[..., None] for key, v in values.items()]
@@ -93,9 +89,18 @@ def build(name: str, **parameters: ArrayLike) -> Rival:
     except ValueError:
         shapes = ", ".join(f"{key} {value.shape}" for key, value in values.items())
         raise ValueError(f"the parameters' shapes do not match: {shapes}") from None
+    for key, part in zip(names, full, strict=True):
+        _check_parameter(key, part)
     rows = {key: part.reshape(-1, part.shape[-1]) for key, part in zip(names, full, strict=True)}
     model = family(*(np.array(v if key in listed else v[:, 0]) for key, v in rows.items()))
     return Rival(name, model, full[0].shape[:-1])
+
+
+def _real(name: str, values: ArrayLike) -> Array:
+    array = np.asarray(values)
+    if array.dtype.kind not in "iubf":
+        raise ValueError(f"{name} must be real numbers, not {array.dtype}")
+    return array
 
 
 def _check_parameter(name: str, value: Array) -> None:
@@ -103,7 +108,7 @@ def _check_parameter(name: str, value: Array) -> None:
     if not value.size or np.isinf(value).any():
         raise ValueError(f"{name} must hold finite numbers")
     if name == "weight":
-        if (value < 0).any() or (np.abs(np.atleast_1d(value).sum(-1) - 1) > 1e-6).any():
+        if (value < 0).any() or (np.abs(value.sum(-1) - 1) > 1e-5).any():
             raise ValueError("weight must be non-negative and sum to 1 along its last axis")
     elif name != "coefficients" and (value <= 0).any():
         raise ValueError(f"{name} must be positive, not {np.nanmin(value):g}")

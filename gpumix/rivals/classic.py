@@ -128,6 +128,7 @@ class GammaGamma(GammaProduct):
     mean: Array
 
     bounds = ((-40.0, 4.0), (FAINTEST, 1.0))
+    restarts = (FAINTEST, 1.0)
 
     @classmethod
     def from_coordinates(cls, *coordinates: Array) -> Self:

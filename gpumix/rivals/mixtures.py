@@ -11,9 +11,9 @@ from gpumix import checks
 from gpumix.calibrate import MIN_DEVIATION, Series
 from gpumix.rivals.arrays import blocks, log_sum, namespace, special
 from gpumix.rivals.classic import Gamma, LogNormal
-from gpumix.rivals.model import Model, mean_and_variance, nodes
+from gpumix.rivals.model import Model, mean_and_variance, nodes, quantiles
 from gpumix.rivals.quadrature import log_gamma_density, log_gamma_tail
-from gpumix.rows import Array, at
+from gpumix.rows import Array
 from gpumix.tabulate import CENSORED_NODES, Table
 
 MAX_ITERATIONS = 500
@@ -77,7 +77,7 @@ class GammaMixture(Mixture):
         checks.whole("components", components, 1, 100)
         xp = namespace(table.values)
         values, shares = nodes(series, table)
-        mean = _quantiles(series, (xp.arange(components) + 0.5) / components)
+        mean, _ = quantiles(series, (xp.arange(components) + 0.5) / components)
         shape = components / mean_and_variance(values, shares)[1][:, None] * xp.ones_like(mean)
         model = cls(xp.full(mean.shape, 1 / components), shape, mean)
 
@@ -150,7 +150,7 @@ class KernelDensity(Mixture):
         xp = namespace(table.values)
         values, shares = nodes(series, table)
         deviation = xp.sqrt(mean_and_variance(xp.log(values), shares)[1])
-        lower, upper = xp.log(_quantiles(series, xp.asarray([0.25, 0.75]))).T
+        lower, upper = xp.log(quantiles(series, xp.asarray([0.25, 0.75]))[0]).T
         spread = xp.where(upper > lower, xp.minimum(deviation, (upper - lower) / 1.34), deviation)
         bandwidth = 0.9 * spread * series.samples**-0.2
         sigma = xp.maximum(bandwidth[:, None], _resolution(series, table, slice(None), values))
@@ -158,12 +158,6 @@ class KernelDensity(Mixture):
         sigma[:, :CENSORED_NODES] = bandwidth[:, None]
         values[:, :CENSORED_NODES] *= xp.exp(bandwidth[:, None] * xp.asarray([-3, 3]))
         return cls(shares, sigma, values)
-
-
-def _quantiles(series: Series, levels: Array) -> Array:
-    """Of the uncensored samples, on whichever device they are."""
-    ranks = series.below[:, None] + (series.stop - series.below)[:, None] * levels
-    return at(series.values, ranks.astype(int))
 
 
 def _resolution(series: Series, table: Table, rows: Array | slice, x: Array) -> Array:

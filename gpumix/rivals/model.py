@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumix.calibrate import Series
 from gpumix.rivals.arrays import namespace, quiet
-from gpumix.rows import Array, Rows
+from gpumix.rows import Array, Rows, at
 from gpumix.tabulate import CENSORED_NODES, Table
 
 
@@ -101,6 +101,12 @@ def nodes(series: Series, table: Table) -> tuple[Array, Array]:
     stand_ins = xp.stack([series.low / 2, series.high], 1)
     values = xp.concatenate([stand_ins, table.values[:, CENSORED_NODES:]], 1)
     return xp.where(table.counts > 0, values, 1.0), table.counts / series.samples[:, None]
+
+
+def quantiles(series: Series, levels: Array) -> tuple[Array, Array]:
+    """The uncensored samples' quantiles and their levels among all samples, on either device."""
+    ranks = series.below[:, None] + (series.stop - series.below)[:, None] * levels
+    return at(series.values, ranks.astype(int)), ranks / series.samples[:, None]
 
 
 def mean_and_variance(values: Array, shares: Array) -> tuple[Array, Array]:

@@ -67,7 +67,7 @@ def _derivatives(
         twist = rise[:, column] - rise[:, i] - rise[:, j]
         hessian[:, i, j] = hessian[:, j, i] = twist / (near[:, i] * near[:, j])
     # One NaN would make the eigensolver refuse the whole batch.
-    usable = xp.isfinite(rise).all(1)[:, None]
+    usable = xp.isfinite(hessian).all((1, 2))[:, None]
     return xp.where(usable, near_slope - bend * near / 2, 0), xp.where(usable[:, None], -hessian, 0)
 
 

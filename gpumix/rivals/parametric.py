@@ -1,15 +1,18 @@
 """Models with two or three parameters, fitted by censored maximum likelihood or by moments."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from gpumix.calibrate import Series
 from gpumix.rivals.arrays import namespace, quiet
-from gpumix.rivals.model import Model, mean_and_variance, nodes
+from gpumix.rivals.model import Model, mean_and_variance, nodes, quantiles
 from gpumix.rivals.optimise import maximise
 from gpumix.rows import Array
 from gpumix.tabulate import CENSORED_NODES, Table
+
+POOR_FIT = 0.05  # an error in the CDF; only so poor a model has shown a second peak
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Parametric(Model):
 
     methods: ClassVar[tuple[str, ...]] = ("likelihood", "moments")
     bounds: ClassVar[tuple[tuple[float, float], ...]]  # of the coordinates after the first
-    restarts: ClassVar[tuple[float, ...]] = ()  # more starts for the last, where there are peaks
+    restarts: ClassVar[tuple[float, ...]] = ()  # more starts for the last, tried after a poor fit
 
     @classmethod
     @abstractmethod
@@ -46,20 +49,36 @@ class Parametric(Model):
         if method == "moments":
             return rough
 
+        start, units = xp.stack(rough.coordinates(), 1), rough.coordinate_units()
+        best, height = cls._climb(start, units, series, table)
+        for restart in cls.restarts:
+            poor = cls.from_coordinates(*best.T)._misfit(series) > POOR_FIT
+            rows = xp.flatnonzero(poor & (best[:, -1] != restart))
+            start = best[rows]
+            start[:, -1] = restart
+            point, value = cls._climb(start, units[rows], series[rows], table[rows])
+            higher = value > height[rows]
+            best[rows[higher]], height[rows[higher]] = point[higher], value[higher]
+        return cls.from_coordinates(*best.T)
+
+    @classmethod
+    def _climb(
+        cls, start: Array, units: Array, series: Series, table: Table
+    ) -> tuple[Array, Array]:
+        """The coordinates of the peak nearest to `start`, and its log-likelihood."""
+
         def objective(rows: Array, points: Array) -> Array:
             model = cls.from_coordinates(*(points * units[rows]).T)
             return model.log_likelihood(series.low[rows], series.high[rows], table[rows])
 
-        units = rough.coordinate_units()
-        lower, upper = xp.asarray([(-xp.inf, xp.inf), *cls.bounds]).T
-        start = xp.stack(rough.coordinates(), 1) / units
-        box = lower / units, upper / units
-        best, height = maximise(objective, start, *box)
-        for restart in cls.restarts:
-            start[:, -1] = restart
-            point, value = maximise(objective, start, *box)
-            best, height = xp.where((value > height)[:, None], point, best), xp.fmax(value, height)
-        return cls.from_coordinates(*(best * units).T)
+        lower, upper = namespace(start).asarray([(-math.inf, math.inf), *cls.bounds]).T
+        peak, height = maximise(objective, start / units, lower / units, upper / units)
+        return peak * units, height
+
+    def _misfit(self, series: Series) -> Array:
+        """The largest error of the CDF at the quartiles."""
+        points, levels = quantiles(series, namespace(series.low).asarray([0.25, 0.5, 0.75]))
+        return abs(self.cdf(points) - levels).max(1)
 
     def coordinate_units(self) -> Array:
         """(row, coordinate) moves that change the density about equally."""

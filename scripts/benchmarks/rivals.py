@@ -90,7 +90,6 @@ def posterior(rows: int) -> None:
         cdfs = []
         for row, cuts in enumerate(data.cuts * series.scale[:, None]):
             parts = {key: draws[key].values[row] for key in ("weight", "shape", "mean")}
-            parts["weight"] = parts["weight"] / parts["weight"].sum(-1, float, keepdims=True)
             cdfs.append(rivals.build("gamma_mixture", **parts).cdf(cuts).reshape(-1, len(cuts)))
         p_value = goodness.ks_test_posterior(np.array(cdfs), data, np.arange(rows)).p_value
         print(f"{density:12} rho {correlation:<4} {100 * np.mean(p_value <= 0.05):.1f}", flush=True)
