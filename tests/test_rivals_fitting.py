@@ -47,13 +47,20 @@ def test_censored_fit_is_the_maximum_on_the_raw_samples(name):
 
 
 def test_gamma_gamma_finds_the_higher_of_two_peaks():
-    raw = simulate("bimodal", 4)
-    series, table = prepare(raw)
-    fitted = rivals.lookup("gamma_gamma").fit(series, table)
-    gamma = rivals.lookup("gamma").fit(series, table)
-    equal = replace(fitted, alpha=2 * gamma.shape + 0.5, beta=2 * gamma.shape + 0.5)
-    best, *ends = (model.logpdf(series.values).sum(1) for model in (fitted, gamma, equal))
-    assert (best > np.max(ends, 0) - 0.01).all()
+    shapes = np.arange(6, 9, 0.1)
+    for x in simulate("bimodal", 4):
+        equal = rivals.build("gamma_gamma", alpha=shapes, beta=shapes, mean=x.mean())
+        peaks = equal.logpdf(x).sum(1).max(), rivals.fit("gamma", x).logpdf(x).sum()
+        assert rivals.fit("gamma_gamma", x).logpdf(x).sum() > max(peaks) - 0.01
+
+
+def test_k_finds_the_peak_that_explains_dropouts():
+    x = simulate("gamma", 1, 200)[0]
+    x[:40], x[40] = 0, 1e-6
+    series, table = prepare(x[None])
+    fitted = rivals.lookup("k").fit(series, table)
+    deep = replace(fitted, alpha=np.array([0.2]), mean=np.array([1.0]))
+    assert raw_likelihood(fitted, series) >= raw_likelihood(deep, series)
 
 
 @pytest.mark.parametrize("name", TRUTHS)

@@ -161,6 +161,7 @@ class K(GammaProduct):
     mean: Array
 
     bounds = ((FAINTEST, 4.0),)
+    restarts = (1.5,)
 
     @classmethod
     def from_coordinates(cls, *coordinates: Array) -> Self:
