@@ -8,7 +8,7 @@ endif()
 # One library for each instruction set: linked together, they would share one copy of each
 # template, which older processors might not be able to run.
 function(add_kernels level)
-  add_library(level${level} MODULE entry.cpp)
+  add_library(level${level} MODULE entry.cpp lark_entry.cpp)
   set_target_properties(level${level} PROPERTIES PREFIX "" SUFFIX ".so" CXX_VISIBILITY_PRESET hidden)
   target_compile_features(level${level} PRIVATE cxx_std_17)
   # Not -ffast-math: it breaks the rounding tricks and changes the whole process's float mode.

@@ -9,6 +9,9 @@ using u32 = unsigned int;
 using u64 = unsigned long long;
 using i64 = long long;
 
+// Points [begin, end) of an array in memory, in whole blocks. Point i belongs to lane i % WIDTH.
+struct Span { int begin, end; };
+
 #ifdef __CUDACC__  // NVRTC has no standard headers. The engine defines the three sizes.
 
 #define INLINE __device__ __forceinline__
@@ -16,6 +19,7 @@ using i64 = long long;
 #define KERNEL extern "C" __global__ void __launch_bounds__(32)
 
 constexpr int WIDTH = TEAM_WIDTH;
+constexpr int BLOCK = WIDTH;
 constexpr int SLOTS = TABLE_NODES / WIDTH;
 constexpr int MAX_COMPONENTS = COMPONENT_LIMIT;
 constexpr int TEAMS_PER_BLOCK = 32 / WIDTH;  // a block is one warp
@@ -51,6 +55,18 @@ INLINE T sum_nodes(int slots, Term term) {
   return team_sum(sum);
 }
 
+template <class Visit>
+INLINE void each_point(Span span, Visit visit) {
+  for (int i = span.begin + lane(); i < span.end; i += WIDTH) visit(i);
+}
+
+template <class Term>
+INLINE float sum_points(Span span, Term term) {
+  float sum = 0;
+  each_point(span, [&](int i) { sum += term(i); });
+  return team_sum(sum);
+}
+
 template <class Work>
 INLINE void each_thread(int first, int last, Work work) {
   int item = first + blockIdx.x * 32 + threadIdx.x;
@@ -77,6 +93,7 @@ INLINE float log_f(float x) { return logf(x); }
 
 constexpr int WIDTH = 1;
 constexpr int VECTOR = 16;           // slot counts are rounded up to this
+constexpr int BLOCK = VECTOR;
 constexpr int SLOTS = 512 + VECTOR;  // the padding keeps rows out of each other's cache sets
 constexpr int MAX_COMPONENTS = 100;
 constexpr bool CACHE_DENSITIES = true;
@@ -108,6 +125,16 @@ INLINE T sum_nodes(int slots, Term term) {
 #pragma omp simd
   for (int i = 0; i < 4; ++i) quarter[i] = half[i] + half[i + 4];
   return (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]);
+}
+
+template <class Visit>
+INLINE void each_point(Span span, Visit visit) {
+  each_slot(span.end - span.begin, [&](int i) { visit(span.begin + i); });
+}
+
+template <class Term>
+INLINE float sum_points(Span span, Term term) {
+  return sum_nodes<float>(span.end - span.begin, [&](int i) { return term(span.begin + i); });
 }
 
 // Denormals are slow on x86, and the GPU flushes them too. The caller's mode is restored.

@@ -51,6 +51,7 @@ class Sizes(NamedTuple):
 
     nodes: int = 128
     components: int = 30
+    entry: str = "entry.cpp"  # each model has its own, so that a GPU compiles only one
 
 
 class Engine(ABC):
@@ -87,7 +88,7 @@ class Engine(ABC):
 
     @abstractmethod
     def launch(self, kernel: str, items: int, *args: Any, sizes: Sizes, teams: bool) -> None:
-        """Run a kernel of kernels/entry.cpp, with a team or else a thread for each item.
+        """Run a kernel of the entry file, with a team or else a thread for each item.
 
         Python ints go as int and floats as double; arrays must be contiguous and on the device.
         """

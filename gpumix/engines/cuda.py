@@ -23,7 +23,7 @@ class NoGpuError(ValueError):
 
 
 @cache
-def kernel_source() -> str:
+def kernel_source(entry: str = Sizes().entry) -> str:
     """The kernels as one text, since CuPy's cache would miss an edit to an included header."""
     seen: set[str] = set()
 
@@ -38,7 +38,7 @@ def kernel_source() -> str:
             lines.append("" if line == "#pragma once" else line)
         return "\n".join(lines)
 
-    return expand("entry.cpp")
+    return expand(entry)
 
 
 def compile_options(width: int, sizes: Sizes) -> tuple[str, ...]:
@@ -64,7 +64,7 @@ class CudaEngine(Engine):
                 cupy_missing=error.name == "cupy",
             ) from error
         self._cupy, self._width = cupy, width
-        self._modules: dict[tuple[str, ...], Any] = {}
+        self._modules: dict[Sizes, Any] = {}
         self._compiling = threading.Lock()
         try:
             self._device = cupy.cuda.Device()
@@ -81,9 +81,10 @@ class CudaEngine(Engine):
     def _kernel(self, name: str, sizes: Sizes) -> Any:
         options = compile_options(self._team_width(sizes), sizes)
         with self._compiling:
-            if options not in self._modules:
-                self._modules[options] = self._cupy.RawModule(code=kernel_source(), options=options)
-            return self._modules[options].get_function(name)
+            if sizes not in self._modules:
+                code = kernel_source(sizes.entry)
+                self._modules[sizes] = self._cupy.RawModule(code=code, options=options)
+            return self._modules[sizes].get_function(name)
 
     def _enter_thread(self) -> None:
         """The current device and stream belong to a thread. A stream each lets tiles overlap."""

@@ -26,14 +26,14 @@ def build(source, *options):
         return ctypes.CDLL(library)
 
 
-def mutated(old, new):
-    source = kernel_source()
+def mutated(old, new, entry="entry.cpp"):
+    source = kernel_source(entry)
     assert source.count(old) == 1
     return source.replace(old, new)
 
 
-def broken_engine(old, new):
-    return CpuEngine(library=build(mutated(old, new), "-std=c++17"))
+def broken_engine(old, new, entry="entry.cpp"):
+    return CpuEngine(library=build(mutated(old, new, entry), "-std=c++17"))
 
 
 class DeviceArray:

@@ -1,0 +1,1 @@
+"""Levy adaptive regression kernels."""

@@ -1,0 +1,119 @@
+"""Starts chains, and runs them on an engine."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpumix.engines import Engine, Schedule
+from gpumix.engines.base import Sizes
+from gpumix.lark.curve import reference
+from gpumix.lark.curve.model import ATOM, LEDGER, LEVELS, STATE, WIDTH, Problems
+from gpumix.rows import Array, Rows
+
+KERNELS = Sizes(entry="lark_entry.cpp")
+MOVES_PER_LAUNCH = 5000  # short enough for Ctrl-C and for a desktop GPU's watchdog
+MIN_MOVES = 64  # in an iteration, until the warm-up has set their number
+
+Axis = tuple[Array, Array]  # times and bins
+
+
+@dataclass(frozen=True)
+class Chains(Rows):
+    """Each is (series, chain, rung, ...)."""
+
+    states: Array
+    atoms: Array
+    ledgers: Array
+
+
+@dataclass(frozen=True)
+class Kept(Rows):
+    """Each is (series, chain, draw, ...). Pulses beyond a draw's count hold anything."""
+
+    states: Array
+    backgrounds: Array
+    pulses: Array
+    log_likelihood: Array
+
+
+def start(problems: Problems, chains: int) -> Chains:
+    """Flat curves, with the background and the noise at the centres of their priors."""
+    models = problems.models[:, None, None]
+    series, rungs, channels, _ = problems.values.shape
+    states = np.zeros((series, chains, rungs), STATE)
+    states["narrowing"] = models["narrowing_centre"]
+    states["log_precision"] = models["precision_centre"]
+    atoms = np.zeros((*states.shape, models["capacity"].max() + 1), ATOM)
+    background = atoms[..., 0]
+    background["is_background"] = True
+    background["at"][..., WIDTH] = 0.5  # which makes it a partner for wide pulses
+    levels = np.tile(models["level_centre"][..., :channels], 2)
+    background["at"][..., LEVELS : LEVELS + 2 * channels] = levels
+    ledgers = np.zeros(states.shape, LEDGER)
+    ledgers["moves"] = MIN_MOVES
+    return Chains(states, atoms, ledgers)
+
+
+def stored_coordinates(model: Array) -> int:
+    return int(model["free"]).bit_length()
+
+
+def scratch_rows(model: Array, rungs: int) -> int:
+    """The rungs' curves, a proposal's shift, and the joint move's slopes, residuals and scales."""
+    each = int(model["smooth"]).bit_count()
+    levels = int(model["channels"] * (1 + model["trend"]))
+    return rungs + 1 + (int(model["group_limit"]) - 1) * each + max(each, levels) + 2
+
+
+def advance(
+    engine: Engine,
+    problems: Problems,
+    axis: Axis,
+    chains: Chains,
+    schedule: Schedule,
+    annealed: int = 0,
+) -> tuple[Chains, Kept]:
+    """Where the chains stop, and their draws. Until `annealed` the likelihood is tempered."""
+    series, count, rungs = chains.states.shape
+    model, (channels, points) = problems.models[0], problems.values.shape[2:]
+    shape, stored = (series, count, schedule.draws), stored_coordinates(model)
+    moving = [chains.states.copy(), chains.atoms.copy(), chains.ledgers.copy()]
+    kept: list[Array] = [
+        np.zeros(shape, STATE),
+        np.zeros(shape, ATOM),
+        np.zeros((*shape, model["capacity"], stored), np.float32),
+        np.zeros(shape, np.float32),
+    ]
+    if engine.name == "reference":
+        reference.advance(engine, problems, axis, schedule, moving, kept)
+        return Chains(*moving), Kept(*kept)
+
+    rows = scratch_rows(model, rungs)
+    inputs = [send(engine, a) for a in (problems.models, *axis, problems.values, problems.weights)]
+    there, kept_there = ([send(engine, a) for a in arrays] for arrays in (moving, kept))
+    scratch = engine.empty((series, count, rows, channels, points), np.float32)
+    plan = annealed, schedule.begin + schedule.warmup, schedule.thin, schedule.draws
+    begin = schedule.begin
+    while begin < schedule.end:
+        engine.check_open()
+        moves = fetch(engine, there[2], LEDGER)["moves"].sum(2).max()
+        end = min(begin + max(MOVES_PER_LAUNCH // int(moves), 1), schedule.end)
+        engine.launch(
+            "advance_curves", series * count, *inputs, points, count, rungs, begin, end, *plan,
+            stored, rows, *there, scratch, *kept_there, sizes=KERNELS, teams=True,
+        )  # fmt: skip
+        begin = end
+    return (
+        Chains(*(fetch(engine, a, b.dtype) for a, b in zip(there, moving, strict=True))),
+        Kept(*(fetch(engine, a, b.dtype) for a, b in zip(kept_there, kept, strict=True))),
+    )
+
+
+def send(engine: Engine, array: Array) -> Any:
+    """As words along a new last axis, since CuPy has no records."""
+    return engine.to_device(np.ascontiguousarray(array[..., None]).view(np.uint32))
+
+
+def fetch(engine: Engine, array: Any, dtype: Any) -> Array:
+    return engine.to_host(array).view(dtype)[..., 0]

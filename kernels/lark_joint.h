@@ -1,0 +1,201 @@
+// Moves several overlapping atoms at once, along the ridges that the data leave between them.
+//
+// The proposal is a damped Gauss-Newton step plus noise: exact if the curve were linear in the
+// coordinates and the noise Gaussian, and corrected by Metropolis and Hastings where they are not.
+#pragma once
+#include "lark_chain.h"
+
+namespace lark {
+
+constexpr int MAX_UNKNOWNS = 32;
+
+// The posterior near a group, as a Gaussian. Shared by a team.
+struct Quadratic {
+  // Below the diagonal, the Cholesky factor L of the precision. The row after the last unknown's
+  // holds the inverse of L times the gradient.
+  double lower[MAX_UNKNOWNS + 1][MAX_UNKNOWNS];
+  double diagonal[MAX_UNKNOWNS];
+};
+
+class JointMove {
+  Chain& chain;
+  Quadratic& local;
+  float* rows;  // (unknown + 2, channel, point)
+  int size = 0;
+  struct Unknown { int atom, coordinate; Span span; } unknowns[MAX_UNKNOWNS + 1];
+
+  INLINE float* row(int index) const {
+    return rows + i64(index) * chain.model.channels * chain.axis.points;
+  }
+
+  template <class Visit>
+  INLINE void each_value(Span span, Visit visit) const {
+    for (int c = 0, start = 0; c < chain.model.channels; ++c, start += chain.axis.points)
+      each_point({start + span.begin, start + span.end}, visit);
+  }
+
+  // Fills the row after the unknowns' with residuals, and the next with what standardised them.
+  OUTLINE void standardise(Span span, bool shifted) {
+    float *residual = row(size), *root = row(size + 1), power = chain.power;
+    const float *curve = chain.curve, *shift = chain.shift;
+    Data data = chain.data;
+    for (int c = 0, start = 0; c < chain.model.channels; ++c, start += chain.axis.points)
+      with_likelihood(chain.model, chain.state.log_precision[c], [&](auto noise) {
+        each_point({start + span.begin, start + span.end}, [&](int i) {
+          float change = shift[i], mean = curve[i] + (shifted ? change : 0);
+          root[i] = sqrtf(power * noise.information(data.weights[i], mean));
+          residual[i] = root[i] * (data.values[i] - mean);
+        });
+        return 0;
+      });
+  }
+
+  // Fills the rows of one atom's unknowns, [first, last), with the curve's standardised slopes.
+  OUTLINE void differentiate(const Atom& atom, int first, int last) {
+    Painter brush = chain.painter();
+    Span span = unknowns[first].span;
+    const float* root = row(size + 1);
+    float* own = row(first);  // a pulse's first unknown is its height
+    for (int u = first; u < last; ++u) brush.clear(row(u), span);
+    if (atom.is_background) {
+      for (int u = first; u < last; ++u) {
+        Atom unit = {{}, true};
+        unit[unknowns[u].coordinate] = 1;
+        float* slope = row(u);
+        brush.add(unit, 1, slope, span);
+        each_value(span, [=](int i) { slope[i] *= root[i]; });
+      }
+      return;
+    }
+    brush.add(atom, 1, own, span);
+    for (int u = first + 1; u < last; ++u) {
+      int d = unknowns[u].coordinate;
+      Atom nudged = atom;
+      nudged[d] += at_least(1e-3f * chain.model.scale(atom, d), d == TIME ? 1e-7f : 0);
+      float *slope = row(u), per_step = 1 / (nudged[d] - atom[d]);
+      brush.add(nudged, 1, slope, span);
+      each_value(span, [=](int i) { slope[i] = (slope[i] - own[i]) * root[i] * per_step; });
+    }
+    float per_height = 1 / atom[HEIGHT];
+    each_value(span, [=](int i) { own[i] *= root[i] * per_height; });
+  }
+
+  INLINE float product(int a, int b) const {
+    Span span = overlap(unknowns[a].span, unknowns[b].span);
+    if (span.begin >= span.end) return 0;
+    const float *left = row(a), *right = row(b);
+    float sum = 0;
+    for (int c = 0, start = 0; c < chain.model.channels; ++c, start += chain.axis.points)
+      sum += sum_points({start + span.begin, start + span.end},
+                        [=](int i) { return left[i] * right[i]; });
+    return sum;
+  }
+
+  INLINE float prior_slope(const Atom& atom, int d) const {
+    const Model& model = chain.model;
+    if (d >= SKEW) return -model.standardised(atom, d) / model.scale(atom, d);
+    if (d == HEIGHT) return -(1 + model.alpha + model.beta * fabsf(atom[d])) / atom[d];
+    return d == BREADTH ? -1 / atom[d] : 0;
+  }
+
+  OUTLINE void linearise(const Group& group, bool shifted) {
+    Span whole = {}, spans[MAX_GROUP];
+    for (int g = 0; g < group.size; ++g)
+      whole = hull(whole, spans[g] = chain.painter().span(group.atoms[g]));
+    for (int u = 0; u < size; ++u) unknowns[u].span = spans[unknowns[u].atom];
+    unknowns[size] = {-1, 0, whole};
+    standardise(whole, shifted);
+    for (int first = 0, u = 1; u <= size; ++u)
+      if (unknowns[u].atom != unknowns[first].atom) {
+        differentiate(group.atoms[unknowns[first].atom], first, u);
+        first = u;
+      }
+
+    team_sync();
+    for (int b = 0; b < size; ++b) {
+      const Atom& atom = group.atoms[unknowns[b].atom];
+      int d = unknowns[b].coordinate;
+      // Where the data are silent, this keeps a step within the reach of the linear model.
+      float restraint = (d < SKEW ? 6 : 1) / square(chain.model.scale(atom, d));
+      for (int a = b; a <= size; ++a) {
+        double entry = product(a, b);
+        if (a == b) entry += 1e-6 * entry + restraint;
+        if (a == size) entry += prior_slope(atom, d);
+        if (lane() == 0) local.lower[a][b] = entry;
+      }
+    }
+    team_sync();
+    factorise();
+  }
+
+  INLINE void factorise() {
+    for (int b = 0; b < size; ++b) {
+      auto reduced = [&](int a) {
+        double entry = local.lower[a][b];
+        for (int k = 0; k < b; ++k) entry -= local.lower[a][k] * local.lower[b][k];
+        return entry;
+      };
+      double pivot = sqrt(at_least(reduced(b), 1e-7 * local.lower[b][b])), inverse = 1 / pivot;
+      for (int a = b + 1 + lane(); a <= size; a += WIDTH) local.lower[a][b] = reduced(a) * inverse;
+      if (lane() == 0) local.diagonal[b] = pivot;
+      team_sync();
+    }
+  }
+
+  // Of stepping from `from`, which was linearised last, to `to`.
+  INLINE float log_density(const Group& from, const Group& to, float stride) const {
+    double steps[MAX_UNKNOWNS], sum = 0;
+    for (int u = size - 1; u >= 0; --u) {
+      auto [atom, d, span] = unknowns[u];
+      steps[u] = double(to.atoms[atom][d]) - from.atoms[atom][d];
+      double miss = local.diagonal[u] * steps[u] - stride * local.lower[size][u];
+      for (int k = u + 1; k < size; ++k) miss += local.lower[k][u] * steps[k];
+      sum += log_f(local.diagonal[u]) - square(miss) / (2 * stride * (2 - stride));
+    }
+    return sum;
+  }
+
+  INLINE void step(Luck& luck, Group& group, float stride) const {
+    double steps[MAX_UNKNOWNS];
+    for (int u = size - 1; u >= 0; --u) {
+      double target = stride * local.lower[size][u] + sqrtf(stride * (2 - stride)) * luck.normal();
+      for (int k = u + 1; k < size; ++k) target -= local.lower[k][u] * steps[k];
+      steps[u] = target / local.diagonal[u];
+      group.atoms[unknowns[u].atom][unknowns[u].coordinate] += steps[u];
+    }
+  }
+
+ public:
+  INLINE JointMove(Chain& chain, Quadratic& local, float* rows)
+      : chain(chain), local(local), rows(rows) {}
+
+  OUTLINE bool attempt(Luck& luck) {
+    const Model& model = chain.model;
+    int limit = 1 + luck.below(model.group_limit);
+    float stride = at_most(luck.between(0.03f, 1.5f), 1.0f);  // 1 forgets where it started
+    Change change;
+    chain.take(change, luck.below(chain.state.count + 1));
+    chain.recruit(luck, change, limit);
+    for (int g = 0; g < change.before.size; ++g) {
+      u32 moving = change.before.atoms[g].is_background ? model.levels() : model.smooth;
+      for (int d = 0; moving >> d; ++d)
+        if (has(moving, d)) unknowns[size++] = {g, d, {}};
+    }
+
+    linearise(change.before, false);
+    change.after = change.before;
+    step(luck, change.after, stride);
+    float log_ratio = chain.weigh(change);
+    if (!(log_ratio > IMPOSSIBLE / 2)) return false;
+    log_ratio -= log_density(change.before, change.after, stride);
+    log_ratio -= chain.log_recruiting_chance(change.before, change, limit);
+    linearise(change.after, true);
+    log_ratio += log_density(change.after, change.before, stride);
+    log_ratio += chain.log_recruiting_chance(change.after, change, limit);
+    bool accepted = luck.accepts(log_ratio);
+    if (accepted) chain.commit(change);
+    return accepted;
+  }
+};
+
+}  // namespace lark

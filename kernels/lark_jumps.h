@@ -1,0 +1,121 @@
+// The reversible-jump moves. Each returns whether it was accepted.
+#pragma once
+#include "lark_chain.h"
+
+namespace lark {
+
+// A newborn comes from the prior, but for its height, which is Pareto with index 1.
+INLINE float log_birth_density(const Model& model, const Atom& atom) {
+  float height = model.min_height / square(atom[HEIGHT]) / (model.symmetric ? 2 : 1);
+  return model.log_prior(atom) - model.log_height_prior(atom[HEIGHT]) + log_f(height);
+}
+
+OUTLINE bool birth(Chain& chain, Luck& luck) {
+  const Model& model = chain.model;
+  if (chain.state.count == model.capacity) return false;
+  Atom atom = {};
+  atom[HEIGHT] = model.min_height / luck.uniform();
+  if (atom[HEIGHT] >= model.max_height) return false;
+  if (model.symmetric && luck.below(2)) atom[HEIGHT] *= -1;
+  atom[TIME] = TIME_LIMIT * (2 * luck.uniform() - 1);
+  atom[BREADTH] = luck.between(model.min_width, model.max_width);
+  for (int d = SKEW; model.free >> d; ++d)
+    if (has(model.free, d)) atom[d] = model.mark_spread[d] * luck.normal();
+  if (model.log_prior(atom) < IMPOSSIBLE / 2) return false;  // rounded on to a bound
+  Change change;
+  change.after.add(atom);
+  return chain.attempt(luck, change, -log_f(chain.state.count + 1) - log_birth_density(model, atom));
+}
+
+OUTLINE bool death(Chain& chain, Luck& luck) {
+  int count = chain.state.count;
+  if (count == 0) return false;
+  Change change;
+  chain.take(change, 1 + luck.below(count));
+  return chain.attempt(luck, change,
+                       log_f(count) + log_birth_density(chain.model, change.before.atoms[0]));
+}
+
+// A random walk in one coordinate, with a step of any size from tiny to bold.
+OUTLINE bool update(Chain& chain, Luck& luck) {
+  const Model& model = chain.model;
+  Change change;
+  chain.take(change, luck.below(chain.state.count + 1));
+  Atom atom = change.before.atoms[0];
+  int d;
+  do d = luck.below(COORDINATES);
+  while (!has(model.free_in(atom), d));
+  float step = luck.between(atom.is_background ? 1e-4f : 1e-2f, 2), log_jacobian = 0;
+  step *= luck.normal();
+  if (d == HEIGHT || d == BREADTH) atom[d] *= exp_f(log_jacobian = step);
+  else atom[d] += step * model.scale(atom, d);
+  if (d == BREADTH && model.kernel != EXPONENTIAL) {  // one edge may be all that the data fix
+    float pivot = (luck.below(3) - 1) * (model.kernel == CUT_GAUSSIAN ? 2 : 1);
+    atom[TIME] += pivot * (change.before.atoms[0][BREADTH] - atom[BREADTH]);
+  }
+  change.after.add(atom);
+  return chain.attempt(luck, change, log_jacobian);
+}
+
+// Twins share their parent's height, and have its other coordinates as their weighted mean. The
+// gap between them is normal, with `spread` times the parent's scale. This is the proposal ratio
+// of the split that makes `twins`, when there are `count` pulses before it.
+INLINE float log_split_ratio(const Chain& chain, const Change& change, const Atom& parent,
+                             const Group& twins, float spread, int count) {
+  const Model& model = chain.model;
+  float log_gap_density = 0;
+  for (int d = TIME; model.free >> d; ++d) {
+    if (!has(model.free, d)) continue;
+    float deviation = spread * model.scale(parent, d);
+    float gap = (twins.atoms[1][d] - twins.atoms[0][d]) / deviation;
+    log_gap_density -= square(gap) / 2 + log_f(2.50662827f * deviation);
+  }
+  float log_jacobian = log_f(fabsf(parent[HEIGHT]));
+  return log_f(count / (count + 1.0f)) + chain.log_recruiting_chance(twins, change, 2) +
+         log_jacobian - log_gap_density;
+}
+
+INLINE float draw_spread(Luck& luck) { return luck.between(0.1f, 1.5f); }
+
+OUTLINE bool split(Chain& chain, Luck& luck) {
+  const Model& model = chain.model;
+  int count = chain.state.count;
+  if (count == 0 || count == model.capacity) return false;
+  Change change;
+  chain.take(change, 1 + luck.below(count));
+  const Atom& parent = change.before.atoms[0];
+  Atom first = parent, second = parent;
+  float share = luck.uniform(), spread = draw_spread(luck);
+  first[HEIGHT] *= share;
+  second[HEIGHT] *= 1 - share;
+  for (int d = TIME; model.free >> d; ++d) {
+    if (!has(model.free, d)) continue;
+    float gap = spread * model.scale(parent, d) * luck.normal();
+    first[d] -= (1 - share) * gap;
+    second[d] += share * gap;
+  }
+  change.after.add(first);
+  change.after.add(second);
+  return chain.attempt(luck, change,
+                       log_split_ratio(chain, change, parent, change.after, spread, count));
+}
+
+OUTLINE bool merge(Chain& chain, Luck& luck) {
+  int count = chain.state.count;
+  if (count < 2) return false;
+  Change change;
+  chain.take(change, 1 + luck.below(count));
+  chain.recruit(luck, change, 2);
+  const Atom &first = change.before.atoms[0], &second = change.before.atoms[1];
+  if (change.before.size < 2 || !(first[HEIGHT] * second[HEIGHT] > 0)) return false;
+  Atom parent = first;
+  parent[HEIGHT] += second[HEIGHT];
+  for (int d = TIME; chain.model.free >> d; ++d)
+    parent[d] += second[HEIGHT] / parent[HEIGHT] * (second[d] - first[d]);
+  change.after.add(parent);
+  return chain.attempt(
+      luck, change,
+      -log_split_ratio(chain, change, parent, change.before, draw_spread(luck), count - 1));
+}
+
+}  // namespace lark

@@ -1,0 +1,131 @@
+// One iteration of one rung, and the swaps between the rungs of a thinning ladder.
+#pragma once
+#include "lark_joint.h"
+#include "lark_jumps.h"
+
+namespace lark {
+
+enum Move : int { BIRTH, DEATH, SPLIT, MERGE, UPDATE, JOINT, PRECISION, NARROWING, SWAP, MOVES };
+
+// Belongs to a rung, and stays there in a swap. Mirrors LEDGER in gpumix/lark/curve/model.py.
+struct Ledger {
+  i64 moves;  // in one iteration
+  i64 tried[MOVES], accepted[MOVES];
+
+  INLINE void note(Move move, bool outcome) {
+    if (lane() == 0) ++tried[move], accepted[move] += outcome;
+  }
+};
+
+// How much likelier channel c of `data` is under `proposed` than under `current`.
+struct Candidate { const float* curve; float log_precision; };
+
+OUTLINE float log_likelihood_ratio(const Chain& chain, Data data, int c, Candidate proposed,
+                                   Candidate current) {
+  int start = c * chain.axis.points;
+  return with_likelihood(chain.model, proposed.log_precision, [&](auto noise) {
+    auto current_noise = noise;
+    current_noise.precision = exp_f(current.log_precision);
+    return sum_points({start, start + chain.axis.points}, [&](int i) {
+      return noise.log_density(data.values[i], data.weights[i], proposed.curve[i]) -
+             current_noise.log_density(data.values[i], data.weights[i], current.curve[i]);
+    });
+  });
+}
+
+OUTLINE float log_likelihood(const Chain& chain) {
+  float sum = 0;
+  for (int c = 0, start = 0; c < chain.model.channels; ++c, start += chain.axis.points)
+    sum += with_likelihood(chain.model, chain.state.log_precision[c], [&](auto noise) {
+      return sum_points({start, start + chain.axis.points}, [&](int i) {
+        return noise.log_density(chain.data.values[i], chain.data.weights[i], chain.curve[i]);
+      });
+    });
+  return sum;
+}
+
+INLINE float log_normal_ratio(float proposed, float current, float centre, float spread) {
+  return (square(current - centre) - square(proposed - centre)) / (2 * square(spread));
+}
+
+INLINE bool update_precision(Chain& chain, Luck& luck, int c, bool bold) {
+  const Model& model = chain.model;
+  // Bold steps are for the warm-up, and for counts, which may say next to nothing about r.
+  float step = bold ? luck.between(0.1f, 3) : 3.5f / sqrtf(chain.axis.points);
+  float current = chain.state.log_precision[c], proposed = current + step * luck.normal();
+  if (proposed > model.max_log_precision) return false;
+  bool accepted = luck.accepts(
+      log_likelihood_ratio(chain, chain.data, c, {chain.curve, proposed}, {chain.curve, current}) +
+      log_normal_ratio(proposed, current, model.precision_centre[c], model.precision_spread));
+  if (accepted) chain.state.log_precision[c] = proposed;
+  return accepted;
+}
+
+INLINE bool update_narrowing(Chain& chain, Luck& luck) {
+  const Model& model = chain.model;
+  float step = luck.between(0.02f, 2) * model.narrowing_spread;
+  float current = chain.state.narrowing, proposed = current + step * luck.normal();
+  Painter{model, chain.axis, proposed}.repaint(chain.atoms, chain.state.count, chain.shift);
+  each_point({0, model.channels * chain.axis.points},
+             [&](int i) { chain.shift[i] -= chain.curve[i]; });
+  bool accepted = luck.accepts(
+      chain.gain(chain.axis.all()) +
+      log_normal_ratio(proposed, current, model.narrowing_centre, model.narrowing_spread));
+  if (accepted) chain.apply_shift(chain.axis.all()), chain.state.narrowing = proposed;
+  return accepted;
+}
+
+// The randomness of one iteration of one rung.
+struct Turn {
+  u64 key;
+  u32 iteration, chain, rung;
+
+  INLINE Luck luck(u32 move) const { return {{key, {0, move, iteration, chain << 8 | rung}}}; }
+  INLINE Luck for_noise() const { return luck(~0u); }
+  INLINE Luck for_swap() const { return luck(~1u); }
+};
+
+// The curve is painted afresh, so rounding never builds up and a run can be cut anywhere.
+OUTLINE void sweep(Chain& chain, Turn turn, int moves, Ledger& ledger, Quadratic& local,
+                   float* rows) {
+  const Model& model = chain.model;
+  chain.painter().repaint(chain.atoms, chain.state.count, chain.curve);
+  for (int move = 0; move < moves; ++move) {
+    Luck luck = turn.luck(move);
+    if (luck.uniform() < model.joint_share) {
+      ledger.note(JOINT, JointMove(chain, local, rows).attempt(luck));
+      continue;
+    }
+    switch (luck.below(7)) {
+      case 0: ledger.note(BIRTH, birth(chain, luck)); break;
+      case 1: ledger.note(DEATH, death(chain, luck)); break;
+      case 2: ledger.note(SPLIT, split(chain, luck)); break;
+      case 3: ledger.note(MERGE, merge(chain, luck)); break;
+      default: ledger.note(UPDATE, update(chain, luck));
+    }
+  }
+  Luck luck = turn.for_noise();
+  if (model.noise != POISSON)
+    for (int step = 0; step < 2 * model.channels; ++step)
+      ledger.note(PRECISION, update_precision(chain, luck, step / 2, step % 2));
+  if (model.bands > 1) ledger.note(NARROWING, update_narrowing(chain, luck));
+}
+
+// The rungs share a prior, so only the likelihoods enter. Leaves both curves out of date.
+OUTLINE bool swap_rungs(Chain& cold, Chain& thin, Luck luck) {
+  float log_ratio = 0;
+  for (int c = 0; c < cold.model.channels; ++c) {
+    Candidate rising = {cold.curve, cold.state.log_precision[c]};
+    Candidate falling = {thin.curve, thin.state.log_precision[c]};
+    log_ratio += log_likelihood_ratio(cold, cold.data, c, falling, rising);
+    log_ratio += log_likelihood_ratio(thin, thin.data, c, rising, falling);
+  }
+  if (!luck.accepts(log_ratio)) return false;
+  auto exchange = [](auto& a, auto& b) { auto held = a; a = b, b = held; };
+  for (int j = lane(); j <= at_least(cold.state.count, thin.state.count); j += WIDTH)
+    exchange(cold.atoms[j], thin.atoms[j]);
+  exchange(cold.state, thin.state);
+  return true;
+}
+
+}  // namespace lark
