@@ -38,12 +38,6 @@ struct Change {
   }
 };
 
-// High for atoms that overlap and are of like width, and so can stand in for each other.
-INLINE float affinity(const Atom& a, const Atom& b) {
-  float spread = square(a[BREADTH]) + square(b[BREADTH]);
-  return a[BREADTH] * b[BREADTH] * spread / square(spread + square(a[TIME] - b[TIME]) / 2);
-}
-
 struct Chain {
   const Model& model;
   Axis axis;
@@ -51,7 +45,7 @@ struct Chain {
   State state;
   Atom* atoms;
   float *curve, *shift;  // each (channel, point): the mean, and what a proposal adds to it
-  float power;           // of the likelihood: below 1 only early in the warm-up
+  float power;           // of the likelihood: the model's, and less early in the warm-up
 
   INLINE Painter painter() const { return {model, axis, state.narrowing}; }
 
@@ -123,6 +117,14 @@ struct Chain {
     bool accepted = luck.accepts(weigh(change) + log_proposal_ratio);
     if (accepted) commit(change);
     return accepted;
+  }
+
+  // High for a partner that can stand in for the anchor: near it, as wide, and not negligible.
+  INLINE float affinity(const Atom& anchor, const Atom& partner) const {
+    float spread = square(anchor[BREADTH]) + square(partner[BREADTH]);
+    float distance = 1 + square(anchor[TIME] - partner[TIME]) / (2 * spread);
+    float size = fabsf(partner[HEIGHT]), small = fabsf(anchor[HEIGHT]) / 4 + 4 * model.min_height;
+    return anchor[BREADTH] * partner[BREADTH] * size / (spread * square(distance) * (size + small));
   }
 
   // The total affinity of `anchor` for solitude and for the atoms that `change` leaves alone.

@@ -42,9 +42,7 @@ OUTLINE bool update(Chain& chain, Luck& luck) {
   Change change;
   chain.take(change, luck.below(chain.state.count + 1));
   Atom atom = change.before.atoms[0];
-  int d;
-  do d = luck.below(COORDINATES);
-  while (!has(model.free_in(atom), d));
+  int d = luck.member(model.free_in(atom));
   float step = luck.between(atom.is_background ? 1e-4f : 1e-2f, 2), log_jacobian = 0;
   step *= luck.normal();
   if (d == HEIGHT || d == BREADTH) atom[d] *= exp_f(log_jacobian = step);
@@ -107,7 +105,8 @@ OUTLINE bool merge(Chain& chain, Luck& luck) {
   chain.take(change, 1 + luck.below(count));
   chain.recruit(luck, change, 2);
   const Atom &first = change.before.atoms[0], &second = change.before.atoms[1];
-  if (change.before.size < 2 || !(first[HEIGHT] * second[HEIGHT] > 0)) return false;
+  if (change.before.size < 2 || second.is_background || first[HEIGHT] * second[HEIGHT] < 0)
+    return false;
   Atom parent = first;
   parent[HEIGHT] += second[HEIGHT];
   for (int d = TIME; chain.model.free >> d; ++d)

@@ -33,7 +33,7 @@ struct Model {
   int kernel, noise, channels, bands, capacity, symmetric, trend;
   u32 free, smooth;
   int group_limit, moves_per_pulse;
-  float joint_share;
+  float joint_share, power;
   float alpha, beta, min_height, max_height, log_height_mass, min_width, max_width;
   float count_shape, count_rate, mark_spread[COORDINATES];
   float level_centre[MAX_CHANNELS], level_spread, min_level;
@@ -98,6 +98,12 @@ struct Luck {
   }
   INLINE float uniform() { return uniform_f(word()); }
   INLINE int below(int limit) { return int(u64(word()) * u32(limit) >> 32); }
+  INLINE int member(u32 set) {
+    int size = 0;
+    for (u32 rest = set; rest; rest &= rest - 1) ++size;
+    for (int d = 0, skip = below(size);; ++d)
+      if (has(set, d) && skip-- == 0) return d;
+  }
   INLINE float between(float low, float high) {  // uniform in the logarithm
     return low * exp_f(uniform() * log_f(high / low));
   }

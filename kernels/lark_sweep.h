@@ -23,7 +23,7 @@ struct Candidate { const float* curve; float log_precision; };
 OUTLINE float log_likelihood_ratio(const Chain& chain, Data data, int c, Candidate proposed,
                                    Candidate current) {
   int start = c * chain.axis.points;
-  return with_likelihood(chain.model, proposed.log_precision, [&](auto noise) {
+  return chain.model.power * with_likelihood(chain.model, proposed.log_precision, [&](auto noise) {
     auto current_noise = noise;
     current_noise.precision = exp_f(current.log_precision);
     return sum_points({start, start + chain.axis.points}, [&](int i) {
@@ -41,7 +41,7 @@ OUTLINE float log_likelihood(const Chain& chain) {
         return noise.log_density(chain.data.values[i], chain.data.weights[i], chain.curve[i]);
       });
     });
-  return sum;
+  return chain.model.power * sum;
 }
 
 INLINE float log_normal_ratio(float proposed, float current, float centre, float spread) {
@@ -51,7 +51,7 @@ INLINE float log_normal_ratio(float proposed, float current, float centre, float
 INLINE bool update_precision(Chain& chain, Luck& luck, int c, bool bold) {
   const Model& model = chain.model;
   // Bold steps are for the warm-up, and for counts, which may say next to nothing about r.
-  float step = bold ? luck.between(0.1f, 3) : 3.5f / sqrtf(chain.axis.points);
+  float step = bold ? luck.between(0.1f, 3) : 3.5f / sqrtf(model.power * chain.axis.points);
   float current = chain.state.log_precision[c], proposed = current + step * luck.normal();
   if (proposed > model.max_log_precision) return false;
   bool accepted = luck.accepts(

@@ -8,7 +8,7 @@ import numpy as np
 from gpumix.engines import Engine, Schedule
 from gpumix.engines.base import Sizes
 from gpumix.lark.curve import reference
-from gpumix.lark.curve.model import ATOM, LEDGER, LEVELS, STATE, WIDTH, Problems
+from gpumix.lark.curve.model import ATOM, HEIGHT, LEDGER, LEVELS, STATE, WIDTH, Problems
 from gpumix.rows import Array, Rows
 
 KERNELS = Sizes(entry="lark_entry.cpp")
@@ -47,7 +47,7 @@ def start(problems: Problems, chains: int) -> Chains:
     atoms = np.zeros((*states.shape, models["capacity"].max() + 1), ATOM)
     background = atoms[..., 0]
     background["is_background"] = True
-    background["at"][..., WIDTH] = 0.5  # which makes it a partner for wide pulses
+    background["at"][..., [HEIGHT, WIDTH]] = 0.5  # which makes it a partner for wide pulses
     levels = np.tile(models["level_centre"][..., :channels], 2)
     background["at"][..., LEVELS : LEVELS + 2 * channels] = levels
     ledgers = np.zeros(states.shape, LEDGER)

@@ -31,6 +31,7 @@ MODEL = np.dtype(
         *_fields("u4", "free smooth"),  # bit sets: a pulse's coordinates, and those with a slope
         *_fields("i4", "group_limit moves_per_pulse"),
         ("joint_share", "f4"),
+        ("power", "f4"),  # of the likelihood: below 1 if the noise is correlated
         # A height u has the density |u|^(-1 - alpha) exp(-beta |u|) / exp(log_height_mass).
         *_fields("f4", "alpha beta min_height max_height log_height_mass min_width max_width"),
         *_fields("f4", "count_shape count_rate"),  # of the gamma prior on the expected count
@@ -79,7 +80,8 @@ def capacity(model: CurveModel, design: Design) -> int:
 def width_limits(model: CurveModel, design: Design) -> tuple[float, float]:
     """In units of the range of x."""
     low = (model.min_width or design.spacing / 2) / design.extent
-    high = model.max_width / design.extent if model.max_width else max(0.5, 2 * low)
+    widest = 1 if model.kernel in ("exponential", "norris", "gig") else 0.5  # two-sided or not
+    high = model.max_width / design.extent if model.max_width else max(widest, 2 * low)
     low = max(low, MIN_WIDTH)
     if low >= high:
         raise ValueError(
@@ -119,6 +121,7 @@ def shared_record(model: CurveModel, sampler: CurveSampler, design: Design) -> A
         "group_limit": min(1 + (MAX_UNKNOWNS - largest) // len(smooth), MAX_GROUP),
         "moves_per_pulse": sampler.moves_per_pulse,
         "joint_share": sampler.joint_share,
+        "power": 1,
         "alpha": model.alpha,
         "count_shape": 2,
         "count_rate": 2 / model.expected_pulses,

@@ -105,7 +105,7 @@ class Posterior:
         mean = state.curve + left + (right - left) * (self.times + 0.5).clip(0, 1)
         precision = np.exp(state.log_precision).repeat(self.seen.sum(1))
         terms = log_density(self.noise, self.values, self.weights, mean[self.seen], precision)
-        return replace(state, log_likelihood=terms.sum())
+        return replace(state, log_likelihood=self.model["power"] * terms.sum())
 
     def log_height_prior(self, height: float) -> float:
         model = self.model
