@@ -5,15 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gpumix.api import fit, open
+    from gpumix.beam import centroid
+    from gpumix.exporting import export
     from gpumix.result import Fit
     from gpumix.settings import Prior, Sampler
     from gpumix.simulation import simulate
     from gpumix.status import Status
 
-__all__ = ["Fit", "Prior", "Sampler", "Status", "fit", "open", "simulate"]
+__all__ = ["Fit", "Prior", "Sampler", "Status", "centroid", "export", "fit", "open", "simulate"]
 
 # Imported on first use, so that `gpumix --help` does not wait for xarray.
 _HOMES = {
+    "centroid": "beam",
+    "export": "exporting",
     "fit": "api",
     "open": "api",
     "Fit": "result",
@@ -22,11 +26,14 @@ _HOMES = {
     "simulate": "simulation",
     "Status": "status",
 }
+_PACKAGES = ("rivals",)
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("gpumix")
+    if name in _PACKAGES:
+        return import_module(f"gpumix.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'gpumix' has no attribute {name!r}")
     return getattr(import_module(f"gpumix.{_HOMES[name]}"), name)

@@ -1,110 +1,83 @@
 """gpumix.fit and gpumix.open."""
 
-import json
-import math
 import os
-from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import replace
+from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-import gpumix
-from gpumix import checks
-from gpumix.engines import start_engine
+from gpumix.execute import execute
 from gpumix.fitting import FitJob
-from gpumix.layout import Grid, Variable, tile_shape
-from gpumix.readers import read
 from gpumix.result import Fit
-from gpumix.schedule import map_tiles
-from gpumix.settings import Prior, Sampler, draw_bytes
-from gpumix.store import MAX_MEMORY_BYTES, Groups, MemoryResult, ZarrResult, open_groups
+from gpumix.scene import Scene, open_scene
+from gpumix.settings import (
+    Camera,
+    Execution,
+    Maps,
+    Prior,
+    Reading,
+    Sampler,
+    Selection,
+    draw_bytes,
+    route,
+)
+from gpumix.store import open_groups
 
 KEEP_ALL_UP_TO = 1000  # series
 KEEP_FEW = 12  # draws a pixel: a map of 3,636 frames then takes less room than its input
 
+# For each kind of result, the module and the function that turn its groups into an object.
+KINDS = {"fit": ("gpumix.result", "Fit.from_groups")}
+
 
 def fit(
-    data: Any,
-    *,
-    out: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    variable: str | None = None,
-    saturation: float | None = None,
-    fade_db: float | Sequence[float] = (3, 6, 10),
-    prior: Prior | None = None,
-    sampler: Sampler | None = None,
-    keep: int | Literal["all"] | None = None,
-    seed: int = 0,
-    engine: str = "auto",
-    threads: int | None = None,
-    tile: int | None = None,
-    progress: bool | None = None,
+    data: Any, *, prior: Prior | None = None, sampler: Sampler | None = None, **options: Any
 ) -> Fit:
-    """Fit a Dirichlet-process gamma mixture to every series of a recording."""
+    """Fit a Dirichlet-process gamma mixture to every series of a recording.
+
+    `data` is a path, or a NumPy, CuPy, Dask, Zarr or xarray array over (time,), (time, series)
+    or (time, y, x). The options are the flags of `gpumix fit --help`; the most used are:
+
+    dark: a dark stack, a dark frame or a level, to subtract.
+    out: the Zarr store to write. A run that is cut short continues when it is repeated.
+    frames, region, mask, binning, aperture, hot_pixel, window: what to fit.
+    fade_db, surge_db, outage, snr_db: which link figures to map.
+    keep: how many draws to store for each pixel, or "all".
+    engine: "auto", "cuda", "cpu" or "reference".
+    seed: with the same seed and engine, the result is the same.
+    """
     prior, sampler = prior or Prior(), sampler or Sampler()
     draw_bytes(prior, sampler)
-    checks.whole("seed", seed, 0, 2**63 - 1)
-    if saturation is not None:
-        checks.number("saturation", saturation, 1e-300)
-    if tile is not None:
-        checks.whole("tile", tile, 1, 2**20)
-    depths = tuple(np.atleast_1d(fade_db).tolist())
-    for depth in depths:
-        checks.number("fade_db", depth, 0, 200)
-
-    recording = read(data, variable)
-    pixels = math.prod(recording.shape)
-    job = FitJob(
-        prior, sampler, saturation, tuple(map(float, depths)), _kept(keep, pixels, sampler),
-        recording.units or "1", np.result_type(recording.frames.dtype, np.float32),
-    )  # fmt: skip
-    size = pixels * job.outputs.bytes_per_series()
-    if out is None and size > MAX_MEMORY_BYTES:
-        raise ValueError(f"the result would take {size / 2**30:.0f} GiB of memory; give `out`")
-
-    coords = {
-        dim: (recording.coords.get(dim, np.arange(size)), Variable(dim))
-        for dim, size in zip(recording.dims, recording.shape, strict=True)
+    kinds = Reading, Camera, Selection, Maps, Execution
+    reading, camera, selection, maps, execution = route(options, *kinds)
+    scene = open_scene(data, reading, camera, selection)
+    settings = {
+        "prior": prior,
+        "sampler": sampler,
+        "reading": reading,
+        "camera": camera,
+        "selection": selection,
+        "maps": maps,
     }
-    grid = Grid(
-        recording.dims, recording.shape, coords, tile_shape(recording.shape, recording.length, tile)
-    )
-    settings = {"prior": asdict(prior), "sampler": asdict(sampler), "saturation": saturation}
-    with start_engine(engine, threads) as running:
-        attrs = {
-            "gpumix_version": gpumix.__version__,
-            "engine": running.name,
-            "seed": int(seed),
-            "settings": json.dumps(settings, default=lambda value: value.item()),
-        }
-        result = (
-            MemoryResult(grid, job.outputs, attrs)
-            if out is None
-            else ZarrResult(
-                grid, job.outputs, attrs, path=Path(out).expanduser(), overwrite=overwrite
-            )
-        )
-        with result:
-            map_tiles(job, running, recording, grid, seed, result.save, progress)
-            return _as_fit(result.finish())
+    job = fit_job(scene, prior, sampler, camera, maps)
+    return Fit.from_groups(execute(job, scene, execution, settings))
 
 
-def open(path: str | os.PathLike[str]) -> Fit:
-    """A stored result. Its arrays are read only when they are used."""
-    return _as_fit(open_groups(Path(path).expanduser()))
+def fit_job(scene: Scene, prior: Prior, sampler: Sampler, camera: Camera, maps: Maps) -> FitJob:
+    series = int(scene.wanted.sum()) * -(-scene.length // (scene.window or scene.length))
+    keep = maps.keep or ("all" if series <= KEEP_ALL_UP_TO else KEEP_FEW)
+    kept = sampler.draws if keep == "all" else min(-(-int(keep) // sampler.chains), sampler.draws)
+    # Only float64 can hold values beyond float32's range.
+    dtype = np.float64 if scene.frames.dtype == np.float64 and not scene.summed else np.float32
+    camera = replace(camera, dark=None)  # the scene has measured it, and workers need no copy
+    return FitJob(prior, sampler, camera, maps, kept, scene.frame_rate, scene.units, dtype)
 
 
-def _as_fit(groups: Groups) -> Fit:
-    return Fit(groups[""], groups["draws"], groups["best"])
-
-
-def _kept(keep: int | str | None, pixels: int, sampler: Sampler) -> int:
-    """How many draws of each chain to store."""
-    if keep is None:
-        keep = "all" if pixels <= KEEP_ALL_UP_TO else KEEP_FEW
-    if keep == "all":
-        return sampler.draws
-    checks.whole('keep, unless "all",', keep, 1, 2**31)
-    return min(-(-int(keep) // sampler.chains), sampler.draws)
+def open(path: str | os.PathLike[str]) -> Any:
+    """A stored result, as the object that made it. Its arrays are read only when used."""
+    groups = open_groups(Path(path).expanduser())
+    module, name = KINDS[groups[""].attrs["kind"]]
+    return attrgetter(name)(import_module(module))(groups)

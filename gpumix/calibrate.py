@@ -1,18 +1,24 @@
-"""From raw samples to what the model sees: sorted, censored and divided by the mean."""
+"""From raw samples to what the model sees: dark-subtracted, sorted, censored, of unit mean."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpumix.levels import find_steps
+from gpumix.levels import find_ceiling, find_floor, find_steps
+from gpumix.pixels import Pixels
 from gpumix.rows import Array, Rows, at, ranks, search
+from gpumix.settings import Camera
 from gpumix.status import Status
 
 MIN_SAMPLES = 10
-MAX_CENSORED = 0.8  # beyond this share nothing mixes
-SATURATED_SHARE = 0.001
 MIN_DEVIATION = 0.7  # in quantisation steps, for a series and for each of its components
+DETECTION_NOISES = 2
 DYNAMIC_RANGE = 1e-24  # of the mean; float32 kernels cannot follow smaller values
+
+# Shares at which a series is flagged, and at which it is not fitted at all.
+NOISY, ALL_NOISE = 0.05, 0.5  # of the variance
+CLIPPED, HALF_HIDDEN, HIDDEN = 0.001, 0.5, 0.8  # of the samples; beyond the last nothing mixes
+BIASED = 0.05  # of the mean, that is pedestal
 
 
 @dataclass(frozen=True)
@@ -37,40 +43,50 @@ class Series(Rows):
         return self.samples - self.above
 
     def quantiles(self, levels: Array | list[float], *, uncensored: bool = False) -> Array:
-        span = (self.below, self.stop) if uncensored else (0 * self.samples, self.samples)
-        return at(self.values, ranks(*span, levels))
+        start, stop = (self.below, self.stop) if uncensored else (0 * self.samples, self.samples)
+        return at(self.values, ranks(start, stop, levels))
 
 
 @dataclass(frozen=True)
-class Calibrated:
+class Calibrated(Rows):
+    """Series, with what was found out about them. Apart from `series`, in the data's units."""
+
     series: Series
+    signal: Array  # in time order, less the dark, NaN where missing, and not censored
+    noise: Array  # the read noise, or 0
+    level_error: Array
+    ceiling: Array  # the raw level at which it saturates, or infinity
+    si_sample: Array
     status: Array
     fittable: Array
-    si_sample: Array
 
 
 @np.errstate(all="ignore")  # bad pixels divide by zero here; their status keeps them out
-def calibrate(raw: Array, saturation: float | None = None) -> Calibrated:
-    """Calibrate (series, time) samples. NaN and infinite samples count as missing."""
-    values = raw.astype(np.float64, order="C")
-    values[~np.isfinite(values)] = np.nan
-    values.sort(1)
+def calibrate(pixels: Pixels, camera: Camera = Camera()) -> Calibrated:  # noqa: B008
+    signal = _without_gaps(pixels)
+    values = np.sort(signal, 1)
     samples = search(values, np.full(len(values), np.inf))
-    ceiling = np.full(len(values), np.inf if saturation is None else saturation)
-    stop = search(values, ceiling)
-    constant = values[:, 0] == at(values, samples - 1)
+    level = values[:, 0].copy() if camera.subtract_minimum else pixels.level
+    # A sum clips when any pixel in it does, which is flagged below but cannot be censored.
+    ceiling = _ceiling(values, samples, None if pixels.peaks.size else camera.saturation)
+    stop, floor = search(values, ceiling), find_floor(values)
+    step, log_step = _steps(values, np.maximum(floor, level), stop, camera)
+    high = ceiling * np.exp(-log_step / 2) - step / 2 - level
+    floor = floor * np.exp(log_step / 2) - level
 
+    signal -= level[:, None]
+    values -= level[:, None]
     mean = np.nansum(values, 1) / samples
     si_sample = np.nansum((values / mean[:, None] - 1) ** 2, 1) / samples
+    constant = values[:, 0] == at(values, samples - 1)
+    noise = np.where(np.isnan(pixels.noise), _noise_below_zero(values), pixels.noise)
 
-    floor = np.maximum(DYNAMIC_RANGE * mean, 0)
-    below = np.minimum(search(values, floor, inclusive=True), stop)
-    step, log_step = find_steps(values, below, stop, raw.dtype.kind in "iub")
-    # A limit lies half a step beyond the last censored level. Continuous data has no step, and
-    # its zeros may be dropouts far below the rest, so they count as under 1% of the mean.
-    lowest = at(values, below)
-    low = np.where(step > 0, np.minimum(step, lowest) / 2, np.minimum(lowest, np.abs(mean) / 100))
-    high = ceiling * np.exp(-log_step / 2) - step / 2
+    limit = DETECTION_NOISES * noise if camera.detection_limit is None else camera.detection_limit
+    limit = np.maximum(limit, np.maximum(floor, 0.75 * step))
+    below = np.minimum(
+        search(values, np.maximum(limit, DYNAMIC_RANGE * mean), inclusive=True), stop
+    )
+    low = _low_limit(at(values, below), limit, step, mean)
 
     column = np.arange(values.shape[1])
     np.copyto(values, low[:, None] / 2, where=column < below[:, None])
@@ -81,21 +97,77 @@ def calibrate(raw: Array, saturation: float | None = None) -> Calibrated:
         values, samples, below, samples - stop, low / scale, high / scale, step / scale, log_step,
         scale,
     )  # fmt: skip
-    return Calibrated(series, *_judge(series, constant), si_sample)
+    status, fittable = _judge(series, constant, noise**2 / (si_sample * mean**2))
+    status |= Status.PEDESTAL * (pixels.pedestal > BIASED * np.abs(mean))
+    if pixels.peaks.size:
+        status |= Status.SATURATED * _has_clipped_member(pixels.peaks, camera.saturation)
+    error = pixels.level_error
+    return Calibrated(series, signal, noise, error, ceiling, si_sample, status, fittable)
 
 
-def _judge(series: Series, constant: Array) -> tuple[Array, Array]:
+def _without_gaps(pixels: Pixels) -> Array:
+    """The samples as floats, before anything is subtracted that could wrap round."""
+    signal = pixels.raw.astype(np.float64, order="C")
+    signal[~np.isfinite(signal) | np.isnan(pixels.level)[:, None]] = np.nan
+    # A camera with an offset well clear of its noise never reads 0: that is a dropped frame.
+    offset = pixels.level + pixels.pedestal
+    rows = np.flatnonzero((offset > 0) & (signal == 0).any(1))
+    live = np.where(signal[rows] == 0, np.nan, signal[rows])
+    clear = np.fmin.reduce(live, 1) > np.fmax(offset[rows] / 2, 3 * pixels.noise[rows])
+    signal[rows[clear]] = live[clear]
+    return signal
+
+
+def _ceiling(ordered: Array, samples: Array, given: float | None) -> Array:
+    return find_ceiling(ordered, samples) if given is None else np.full(len(ordered), given)
+
+
+def _steps(ordered: Array, floor: Array, stop: Array, camera: Camera) -> tuple[Array, Array]:
+    if camera.step is None and camera.step_db is None:
+        return find_steps(ordered, np.minimum(search(ordered, floor, inclusive=True), stop), stop)
+    ones = np.ones(len(ordered))
+    return ones * (camera.step or 0), ones * (camera.step_db or 0) * np.log(10) / 10
+
+
+def _noise_below_zero(ordered: Array) -> Array:
+    """Light is never negative, so the scatter of negative samples shows the noise."""
+    count = search(ordered, np.zeros(len(ordered)))
+    rows = count >= MIN_SAMPLES
+    # From the quartiles of a half-normal, which ignore a few wild values and any one sentinel.
+    lower, upper = at(ordered, ranks(0 * count, count, [0.25, 0.75])).T
+    return np.where(rows, (upper - lower) / 0.832, 0.0)
+
+
+def _low_limit(lowest: Array, limit: Array, step: Array, mean: Array) -> Array:
+    """Half a step above the last censored level, given the lowest sample that is not censored."""
+    on_grid = lowest - step * (np.ceil((lowest - limit) / step - 1e-6) - 0.5)
+    # Continuous data's zeros may be dropouts far below the rest, so they count as under 1%.
+    only_zeros = np.minimum(lowest, np.abs(mean) / 100)
+    return np.select([step > 0, limit > 0], [on_grid, limit], only_zeros)
+
+
+def _has_clipped_member(peaks: Array, given: float | None) -> Array:
+    ordered = np.sort(peaks, 1)
+    samples = search(ordered, np.full(len(ordered), np.inf))
+    stuck = at(ordered, samples // 10) == at(ordered, samples - 1)
+    return stuck | (search(ordered, _ceiling(ordered, samples, given)) < (1 - CLIPPED) * samples)
+
+
+def _judge(series: Series, constant: Array, noise_share: Array) -> tuple[Array, Array]:
     """Each series' status bits, and whether it can be fitted at all."""
-    few = series.samples < MIN_SAMPLES
-    hidden = series.below + series.above > MAX_CENSORED * series.samples
-    deviation = np.sqrt(np.nansum((series.values - 1) ** 2, 1) / series.samples)
+    samples, below, above = series.samples, series.below, series.above
+    few = samples < MIN_SAMPLES
+    noise_share = np.where(constant, 0, noise_share)
+    hidden = (below + above > HIDDEN * samples) | (noise_share > ALL_NOISE)
+    deviation = np.sqrt(np.nansum((series.values - 1) ** 2, 1) / samples)
     coarse = ~(deviation >= MIN_DEVIATION * np.maximum(series.step, series.log_step))
-    coarse |= at(series.values, series.below) == at(series.values, series.stop - 1)
+    coarse |= at(series.values, below) == at(series.values, series.stop - 1)
+    dark = (noise_share > NOISY) | (below > HALF_HIDDEN * samples) | (hidden & (below >= above))
     status = (
-        Status.TOO_FEW_SAMPLES * few
+        Status.TOO_FEW_SAMPLES * (few | (2 * samples <= series.values.shape[1]))
         | Status.CONSTANT * (constant & ~few)
-        | Status.DARK * (hidden & (series.below >= series.above))
-        | Status.SATURATED * (series.above > SATURATED_SHARE * series.samples)
+        | Status.DARK * dark
+        | Status.SATURATED * (above > CLIPPED * samples)
         | Status.COARSE * (coarse & ~(few | constant | hidden))
     )
     return status, ~(few | constant | hidden | coarse)

@@ -20,6 +20,11 @@ class Figure(IntEnum):
     SCINTILLATION = 5
     HEAVY_COMPONENTS = 6  # how many weigh at least the argument
     NARROW_SAMPLES = 7  # how many belong to components whose shape exceeds the argument
+    # These, like FADE, are for the intensity divided by the draw's mean.
+    SURGE = 8  # P(I > argument)
+    QUANTILE = 9
+    MOMENT = 10
+    BIT_ERROR_RATE = 11  # E[Q(argument x I / 2)]
 
 
 # By name, a figure and its arguments: a number, a list, or a row of them for each series.

@@ -1,15 +1,18 @@
 """The variables of a result, and the grid of pixels and tiles that they cover."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from gpumix.rows import Array
+from gpumix.slabs import Region, cut
+from gpumix.status import Status
 
-MIN_TILES = 64  # larger tiles are used only while there are at least this many
-MAX_TILE_SAMPLES = 2**24
+MIN_TILES = 64  # tiles grow only while there are at least this many
+TILE_PIXELS = 64, 1024
+MAX_TILE_BYTES = 2**25
 
 
 @dataclass(frozen=True)
@@ -19,14 +22,38 @@ class Variable:
     dims: tuple[str, ...] = ()  # after the pixel's own
     dtype: Any = np.float32
     attrs: dict[str, Any] = field(default_factory=dict)
+    blank: int = 0  # what an integer variable holds where nothing was computed
 
     @property
     def fill(self) -> float:
-        return np.nan if np.dtype(self.dtype).kind == "f" else 0
+        return np.nan if np.dtype(self.dtype).kind == "f" else self.blank
 
     @property
     def all_attrs(self) -> dict[str, Any]:
         return {"long_name": self.long_name, "units": self.units, **self.attrs}
+
+
+STATUS = Variable(
+    "status",
+    dtype=np.uint16,
+    attrs={
+        "flag_masks": [flag.value for flag in Status],
+        "flag_meanings": " ".join(name.lower() for name in Status.__members__),
+    },
+    blank=Status.MASKED.value,
+)
+
+
+def with_limits(estimates: dict[str, Variable]) -> dict[str, Variable]:
+    suffixes = {"": "", "_low": ", lower 90% limit", "_high": ", upper 90% limit"}
+    return {
+        name + suffix: replace(variable, long_name=variable.long_name + words)
+        for name, variable in estimates.items()
+        for suffix, words in suffixes.items()
+    }
+
+
+Coords = dict[str, tuple[Array, Variable]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +61,7 @@ class Outputs:
     """What a job computes for each series. A name like "draws/weight" lies in a group."""
 
     variables: dict[str, Variable]
-    coords: dict[str, tuple[Array, Variable]]  # for each of the variables' dims
+    coords: Coords  # for each of the variables' dims
 
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(len(self.coords[dim][0]) for dim in self.variables[name].dims)
@@ -50,40 +77,27 @@ class Outputs:
         )
 
 
-Tile = tuple[slice, ...]
-
-
 @dataclass(frozen=True)
 class Grid:
-    """The pixels of a result, cut into tiles. A tile is the unit of work and of storage."""
+    """The series of a result, cut into tiles. A tile is the unit of work and of storage."""
 
     dims: tuple[str, ...]
     shape: tuple[int, ...]
-    coords: dict[str, tuple[Array, Variable]]
+    coords: Coords  # a single number stands for a dimension that was picked from
     tile_shape: tuple[int, ...]
 
-    def tiles(self) -> list[Tile]:
-        counts = [-(-size // side) for size, side in zip(self.shape, self.tile_shape, strict=True)]
-        return [
-            tuple(
-                slice(i * side, min((i + 1) * side, size))
-                for i, side, size in zip(index, self.tile_shape, self.shape, strict=True)
-            )
-            for index in np.ndindex(*counts)
-        ]
+    def tiles(self) -> list[Region]:
+        return cut(self.shape, self.tile_shape)
 
 
-def tile_shape(shape: tuple[int, ...], length: int, pixels: int | None = None) -> tuple[int, ...]:
-    """Near-square tiles of about `pixels`: by default, few enough to keep the overhead of each
-    small, and enough to share among workers and to show progress."""
+def tile_shape(shape: tuple[int, ...], pixel_bytes: int, pixels: int | None) -> tuple[int, ...]:
+    """Near-square tiles of about `pixels`. By default they are large enough to hide their
+    overhead, and many enough to share among workers and to show progress."""
     if pixels is None:
-        pixels = min(max(math.prod(shape) // MIN_TILES, 64), 1024, MAX_TILE_SAMPLES // length)
+        pixels = min(max(math.prod(shape) // MIN_TILES, TILE_PIXELS[0]), TILE_PIXELS[1])
+        pixels = max(min(pixels, MAX_TILE_BYTES // pixel_bytes), 1)
     if len(shape) < 2:
-        return tuple(min(size, max(pixels, 1)) for size in shape)
-    side = 2 ** (max(pixels, 1).bit_length() // 2)
+        return tuple(min(size, pixels) for size in shape)
+    side = 2 ** (pixels.bit_length() // 2)
     height = min(shape[0], max(pixels // min(shape[1], side), 1))
     return height, min(shape[1], max(pixels // height, 1))
-
-
-def extent(tile: Tile) -> tuple[int, ...]:
-    return tuple(part.stop - part.start for part in tile)

@@ -5,20 +5,20 @@ import numpy as np
 from gpumix.rows import Array, at, ranks, search
 
 PROBES = (np.arange(63) + 0.5) / 63
+NEIGHBOURS = 3
 
 
-def find_steps(ordered: Array, start: Array, stop: Array, whole: bool) -> tuple[Array, Array]:
+def find_steps(ordered: Array, start: Array, stop: Array) -> tuple[Array, Array]:
     """The quantisation step of ordered[start:stop], in the value and in its log.
 
-    At most one of the two is non-zero, and neither for continuous data. `whole` says that the
-    data are integers, whose step is at least 1 even where too few values repeat to show it.
+    At most one of the two is non-zero, and neither where too few values repeat for it to matter.
     """
     level = at(ordered, ranks(start, stop, PROBES))
-    after = search(ordered, level, inclusive=True)
-    repeats = (after - search(ordered, level) > 1).mean(1) > 0.2
+    first, after = search(ordered, level), search(ordered, level, inclusive=True)
+    repeats = (after - first > 1).mean(1) > 0.2
     # The top level has no neighbour above, so it takes the gap below.
     top = after >= stop[:, None]
-    lower = np.where(top, at(ordered, search(ordered, level) - 1), level)
+    lower = np.where(top, at(ordered, first - 1), level)
     upper = np.where(top, level, at(ordered, after))
 
     def typical(gaps: Array) -> tuple[Array, Array]:
@@ -28,10 +28,34 @@ def find_steps(ordered: Array, start: Array, stop: Array, whole: bool) -> tuple[
     step, scatter = typical(upper - lower)
     log_step, log_scatter = typical(np.log(upper / lower))
     in_decibels = repeats & (log_scatter < scatter / 2) & (scatter > 1e-3)
-    step = np.where(repeats & ~in_decibels, step, float(whole))
-    return step, np.where(in_decibels, log_step, 0.0)
+    return np.where(repeats & ~in_decibels, step, 0.0), np.where(in_decibels, log_step, 0.0)
 
 
-def stands_out(count: Array, neighbour: Array) -> Array:
+def find_ceiling(ordered: Array, samples: Array) -> Array:
+    """The highest value where samples pile up on it, else infinity."""
+    edges = [samples]
+    for _ in range(1 + NEIGHBOURS):
+        edges.append(search(ordered, at(ordered, edges[-1] - 1)))
+    highest, counts = at(ordered, samples - 1), -np.diff(edges, axis=0)
+    # A converter's full scale, such as 4095 or 65520, is all ones in binary and needs less proof.
+    shortfall = 1 - np.frexp(highest)[0]
+    full_scale = (np.frexp(shortfall)[0] == 0.5) & (shortfall <= 2**-8) & (counts[0] > 1)
+    return np.where(_piled(counts) | (full_scale & (counts[1] > 0)), highest, np.inf)
+
+
+def find_floor(ordered: Array) -> Array:
+    """The lowest value where samples pile up on it, else minus infinity."""
+    edges = [np.zeros(len(ordered), int)]
+    for _ in range(1 + NEIGHBOURS):
+        edges.append(search(ordered, at(ordered, edges[-1]), inclusive=True))
+    return np.where(_piled(np.diff(edges, axis=0)), ordered[:, 0], -np.inf)
+
+
+def _piled(counts: Array) -> Array:
+    """From the counts of the last level and its neighbours. Too few levels show no pile."""
+    return stands_out(counts[0], counts[1:].max(0), 2) & (counts[-1] > 0)
+
+
+def stands_out(count: Array, neighbour: Array, factor: float) -> Array:
     """Whether a level holds far more samples than a neighbouring level can account for."""
-    return count > 3 * neighbour + 6 * np.sqrt(neighbour)
+    return count > factor * (neighbour + 2 * np.sqrt(neighbour))

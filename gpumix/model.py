@@ -1,4 +1,4 @@
-"""Each series' prior, bounds, random key and starting point."""
+"""Each series' prior, bounds and starting point."""
 
 from dataclasses import dataclass
 
@@ -45,17 +45,6 @@ class Problems(Rows):
     models: Array
     table: Table
     series: Series
-
-
-def series_keys(seed: int, *places: Array | int) -> Array:
-    """A random key for each series, from the seed and its place (window, row, column...)."""
-    key = np.array([seed], np.uint64)
-    for place in (0, *places):
-        key = (key ^ np.asarray(place, np.uint64)) + 0x9E3779B97F4A7C15  # SplitMix64
-        key = (key ^ (key >> 30)) * 0xBF58476D1CE4E5B9
-        key = (key ^ (key >> 27)) * 0x94D049BB133111EB
-        key ^= key >> 31
-    return key
 
 
 def pose(

@@ -40,7 +40,7 @@ class Allocation(NamedTuple):
     log_likelihood: float
 
     @property
-    def count(self) -> Array:
+    def total(self) -> Array:
         return self.seen + self.below + self.above
 
 
@@ -48,7 +48,7 @@ class Allocation(NamedTuple):
 def sweep(rng: Generator, state: State, data: Data, model: np.void) -> tuple[State, Allocation]:
     """One sweep. Returns the next state, and the allocation drawn under the given one."""
     allocation = allocate(rng, state, data, model)
-    weight, concentration = draw_weights(rng, allocation.count, state.concentration, model)
+    weight, concentration = draw_weights(rng, allocation.total, state.concentration, model)
     mean = draw_means(rng, state.shape, state.mean, allocation, model)
     shape = draw_shapes(rng, state.shape, mean, allocation, model)
     return State(weight, shape, mean, concentration), allocation
@@ -129,7 +129,7 @@ def draw_shapes(
         + (1 - 2 * r) * np.log(step)
         + r * (step - 1 / step)
     )
-    empty = own.count == 0  # these draw from the prior
+    empty = own.total == 0  # these draw from the prior
     proposal = np.where(empty, rng.exponential(1 / model["shape_rate"], len(shape)), proposal)
     log_ratio = np.where(empty, 0, log_ratio)
     return np.where(accept(rng, log_ratio, proposal, mean, model), proposal, shape)

@@ -1,35 +1,43 @@
 """A fit, as users hold it."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp
 
-from gpumix.engines import Engine, start_engine
-from gpumix.figures import Figure, evaluate
-from gpumix.fitting import PARTS
+from gpumix.beam import si_by_radius
+from gpumix.figures import Figure
+from gpumix.link import FIGURES
+from gpumix.overview import as_text, overview
+from gpumix.predictive import average, link_figure
 from gpumix.rows import Array
-from gpumix.status import Status
+from gpumix.settings import Maps
+from gpumix.store import Groups
 
-BLOCK_VALUES = 2**22  # per-draw values held at once
 
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """The posterior of one series, or of every pixel of a recording.
 
     maps: one value a pixel, with its 90% interval as `_low` and `_high`.
     draws: `weight`, `shape`, `mean` and `count` over (..., chain, draw, component).
     best: the same for the draw with the highest likelihood, over (..., component).
+    histogram: the `edges` and the `count` of each pixel's samples.
+
+    A link figure comes as a Dataset of the estimate, its `_low` and `_high`, and
+    `_extrapolated`, which is true where it lies beyond the data.
     """
 
     maps: xr.Dataset
     draws: xr.Dataset
     best: xr.Dataset
+    histogram: xr.Dataset
+
+    @classmethod
+    def from_groups(cls, groups: Groups) -> Self:
+        return cls(groups[""], groups["draws"], groups["best"], groups["histogram"])
 
     @property
     def dims(self) -> tuple[str, ...]:
@@ -45,7 +53,7 @@ class Fit:
         if len(index) > len(self.dims):
             raise IndexError(f"{len(index)} indices for a fit with dimensions {self.dims}")
         picks = dict(zip(self.dims, index, strict=False))
-        return type(self)(self.maps.isel(picks), self.draws.isel(picks), self.best.isel(picks))
+        return type(self)(*(group.isel(picks) for group in vars(self).values()))
 
     def logpdf(self, x: ArrayLike) -> Array:
         """The log of the posterior predictive density, in the data's units: (..., len(x))."""
@@ -63,68 +71,55 @@ class Fit:
         """The posterior predictive P(I > x), accurate where 1 - cdf would not be."""
         return self._predict(Figure.ABOVE, x, at_zero=1, at_infinity=0)
 
-    def _predict(self, figure: Figure, x: ArrayLike, at_zero: float, at_infinity: float) -> Array:
-        points = np.asarray(x, float)
-        with start_engine("cpu") as engine:
-            values = self._average(engine, figure, points.ravel())
-        values = values.reshape(self.shape + points.shape)
-        values = np.select([points <= 0, points == np.inf], [at_zero, at_infinity], values)
-        fitted = np.isfinite(self.maps["mean"].values).reshape(self.shape + (1,) * points.ndim)
-        return np.where(fitted & ~np.isnan(points), values, np.nan)[()]
+    def fade_probability(self, fade_db: ArrayLike) -> xr.Dataset:
+        """P(I < mean x 10^(-dB/10))."""
+        return self._link("fade_probability", fade_db)
 
-    def _average(self, engine: Engine, figure: Figure, points: Array) -> Array:
-        """A figure's mean over the draws, as (pixel, point), a block at a time."""
-        draws = self.draws.sizes["chain"] * self.draws.sizes["draw"]
-        per_pixel = draws * max(len(points), 4 * self.draws.sizes["component"])
-        if self.dims and math.prod(self.shape) * per_pixel > BLOCK_VALUES:
-            rows = BLOCK_VALUES // (math.prod(self.shape[1:]) * per_pixel)
-            blocks = [slice(i, i + rows) if rows else i for i in range(0, self.shape[0], rows or 1)]
-            return np.concatenate([self[i]._average(engine, figure, points) for i in blocks])
-        if len(points) > 1 and draws * len(points) > BLOCK_VALUES:
-            halves = np.array_split(points, 2)
-            return np.hstack([self._average(engine, figure, half) for half in halves])
+    def surge_probability(self, surge_db: ArrayLike) -> xr.Dataset:
+        """P(I > mean x 10^(dB/10))."""
+        return self._link("surge_probability", surge_db)
 
-        scale = self.maps["mean"].values.reshape(-1, 1).astype(float)
-        fitted, usable = np.isfinite(scale[:, 0]), (points > 0) & (points < np.inf)
-        result = np.full((len(scale), len(points)), np.nan)
-        if not (fitted.any() and usable.any()):
-            return result
-        parts = [self.draws[name].values for name in PARTS]
-        parts = [part.reshape(len(scale), *part.shape[-3:])[fitted] for part in parts]
-        scale = scale[fitted]
-        parts[2] = parts[2] / scale[..., None, None]
-        packed = engine.to_device(np.stack(parts, -1, dtype=np.float32))
-        values = evaluate(engine, packed, {"": (figure, points[usable] / scale)})[""]
-        if figure == Figure.LOG_DENSITY:
-            result[np.ix_(fitted, usable)] = logsumexp(values, (2, 3)) - np.log(draws * scale)
-        else:
-            result[np.ix_(fitted, usable)] = values.mean((2, 3))
-        return result
+    def fade_margin(self, outage: ArrayLike) -> xr.Dataset:
+        """How many dB below its mean the intensity falls with the given probability."""
+        return self._link("fade_margin", outage)
+
+    def bit_error_rate(self, snr_db: ArrayLike) -> xr.Dataset:
+        """E[Q(snr I / (2 mean))] for on-off keying, where snr = 10^(snr_db/20) is the mean
+        signal of a one over the deviation of the noise."""
+        return self._link("bit_error_rate", snr_db)
+
+    def quantile(self, probability: ArrayLike) -> xr.Dataset:
+        """The intensity, in the data's units, that is not exceeded with the given probability."""
+        return self._link("intensity_quantile", probability)
+
+    def moment(self, order: ArrayLike) -> xr.Dataset:
+        """E[I^order] / E[I]^order."""
+        return self._link("moment", order)
+
+    def si_by_radius(
+        self, centre: tuple[float, float] | None = None, width: float | None = None
+    ) -> xr.Dataset:
+        """The median SI of the clean pixels in rings about `centre` (y, x), or the centroid."""
+        return si_by_radius(self.maps, centre, width)
 
     def summary(self) -> dict[str, Any]:
-        """The headline numbers, as plain values."""
-        status, si = self.maps["status"].values, self.maps["si"].values
-        fitted = np.isfinite(si)
-        return {
-            "pixels": status.size,
-            "fitted": int(fitted.sum()),
-            "clean": int((status == 0).sum()),
-            "flagged": {
-                name.lower(): int(np.count_nonzero(status & flag))
-                for name, flag in Status.__members__.items()
-            },
-            "median_si": float(np.median(si[fitted])) if fitted.any() else None,
-            "engine": self.maps.attrs["engine"],
-        }
+        """The headline numbers, the count of each status and what was assumed, as plain values."""
+        return overview(self.maps)
 
     def __repr__(self) -> str:
-        summary = self.summary()
-        size = " x ".join(map(str, self.shape)) + " pixels" if self.shape else "one series"
-        counts = {"clean": summary["clean"], **summary["flagged"]}
-        lines = [
-            f"DP-GaMM fit of {size} ({summary['engine']} engine)",
-            "  status     " + ", ".join(f"{n:,} {name}" for name, n in counts.items() if n),
-        ]
-        if summary["fitted"]:
-            lines.append(f"  median SI  {summary['median_si']:.4g}")
-        return "\n".join(lines)
+        return as_text(self.summary())
+
+    def _link(self, name: str, given: ArrayLike) -> xr.Dataset:
+        figure = FIGURES[name]
+        arguments = getattr(Maps(**{figure.dim: given}), figure.dim)  # type: ignore[arg-type]
+        if not arguments:
+            raise ValueError(f"{figure.dim} is empty")
+        found = link_figure(self.maps, self.draws, figure, arguments)
+        return found if np.ndim(given) else found.isel({figure.dim: 0})
+
+    def _predict(self, figure: Figure, x: ArrayLike, at_zero: float, at_infinity: float) -> Array:
+        points = np.asarray(x, float)
+        usable = np.where((points > 0) & (points < np.inf), points, 1).ravel()
+        values = average(self.maps, self.draws, figure, usable).reshape(self.shape + points.shape)
+        edges = np.select([points <= 0, points == np.inf], [at_zero, at_infinity], values)
+        return np.where(np.isnan(values) | np.isnan(points), np.nan, edges)[()]

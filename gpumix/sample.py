@@ -27,10 +27,9 @@ class Posterior(Rows):
 
     rows: Array  # which series these are
     draws: Any  # (series, chain, draw, component, 4), on the engine's device
-    log_likelihood: Array  # (series, chain, draw), as are the next three
+    log_likelihood: Array  # (series, chain, draw), as are the next two
     mean: Array
     si: Array
-    watched_fade: Array
     rhat: Array
     ess: Array
     iterations: Array
@@ -65,7 +64,7 @@ def sample(
         status = Status.UNCONVERGED * ~converged(rhat, ess)
         status |= Status.SPIKE * (pressed | problems.table.spiked)
         posterior = Posterior(
-            rows, run.draws, run.log_likelihood, *watched[:, :3].swapaxes(0, 1), rhat, ess,
+            rows, run.draws, run.log_likelihood, watched[:, 0], watched[:, 1], rhat, ess,
             np.full(len(rows), schedule.end), status,
         )  # fmt: skip
         finished = np.flatnonzero(~refine & ~extend)

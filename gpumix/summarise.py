@@ -1,40 +1,87 @@
-"""From posterior draws to the numbers on the maps."""
+"""The numbers on the maps: from a series' samples, then from its posterior draws."""
 
 import numpy as np
 
-from gpumix.calibrate import Series
-from gpumix.engines import Engine
-from gpumix.figures import Figure, evaluate
+from gpumix.calibrate import Calibrated
+from gpumix.figures import Figure
+from gpumix.intervals import Interval, interval, quantiles
+from gpumix.link import FIGURES, Evidence
 from gpumix.rows import Array
 from gpumix.sample import Posterior
+from gpumix.settings import Maps
+from gpumix.status import Status
+from gpumix.temporal import count_fades, is_drifting, measure_correlation
 
-INTERVAL = (0.5, 0.05, 0.95)  # medians, since a few draws can have enormous moments
 HEAVY_WEIGHT = 0.01
+MIN_INDEPENDENT = 10
 
 
-def summarise(
-    engine: Engine, posterior: Posterior, series: Series, fade_db: Array
-) -> dict[str, Array]:
-    figures = evaluate(
-        engine,
-        posterior.draws,
-        {
-            "fade": (Figure.FADE, 10 ** (-fade_db / 10)),
-            "components": (Figure.HEAVY_COMPONENTS, HEAVY_WEIGHT),
-        },
-    )
+def describe_instrument(data: Calibrated) -> dict[str, Array]:
+    """For every series, fitted or not."""
+    series = data.series
     return {
-        **with_interval("mean", posterior.mean * series.scale[:, None, None]),
-        **with_interval("si", posterior.si),
-        **with_interval("fade_probability", figures["fade"]),
-        **with_interval("components", figures["components"][:, 0]),
+        "status": data.status,
+        "si_sample": data.si_sample,
+        "samples": series.samples,
+        "samples_missing": data.signal.shape[1] - series.samples,
+        "samples_below": series.below,
+        "samples_above": series.above,
+        "read_noise": data.noise,
+        "saturation": data.ceiling,
+    }
+
+
+def describe_samples(data: Calibrated, maps: Maps, frame_rate: float) -> dict[str, Array]:
+    """For series that can be fitted."""
+    series = data.series
+    signal = (data.signal / series.scale[:, None]).astype(np.float32)
+    found = measure_correlation(signal, series)
+    found["correlation_time"] /= frame_rate
+    if maps.fade_db:
+        fades = count_fades(signal, maps.fade_db)
+        found["fade_rate"] = fades["fade_rate"] * frame_rate
+        found["fade_time"] = fades["fade_time"] / frame_rate
+    status = data.status | Status.DRIFTING * is_drifting(signal)
+    return found | {
+        "status": status | Status.TOO_FEW_SAMPLES * (found["n_eff"] < MIN_INDEPENDENT),
+        "detection_limit": series.low * series.scale,
+        "saturation_limit": series.high * series.scale,
+        "step": series.step * series.scale,
+        "step_db": series.log_step * 10 / np.log(10),
+    }
+
+
+def describe_moments(
+    posterior: Posterior, data: Calibrated, known: dict[str, Array], gain: float | None
+) -> dict[str, Array]:
+    """The mean, and the SI of the light alone: less what the instrument added to the variance."""
+    series = data.series
+    log_mean, log_si = interval(np.log(posterior.mean)), interval(np.log(posterior.si))
+    unit = np.exp(log_mean.value) * series.scale
+    level_error, read_part = data.level_error / unit, (data.noise / unit) ** 2
+    # Noise measured in the dark already includes the rounding.
+    added = np.maximum(read_part, (series.step * series.scale / unit) ** 2 / 12)
+    added += 1 / (gain * unit) if gain else 0
+    # The dark's own error enters through the mean, and through the read noise's variance.
+    si_error = np.hypot(
+        2 * level_error, level_error * np.sqrt(2 * read_part) / np.exp(log_si.value)
+    )
+
+    mean = np.exp(log_mean.widened(series.samples / known["n_eff"], level_error)) * series.scale
+    si = np.exp(log_si.widened(series.samples / known["n_eff_si"], si_error))
+    rounding = series.log_step**2 / 12
+    si = np.maximum((si - added - rounding) / (1 + rounding), 0)
+    return Interval(*mean).named("mean") | Interval(*si).named("si")
+
+
+def describe_posterior(posterior: Posterior, evidence: Evidence, maps: Maps) -> dict[str, Array]:
+    heavy = evidence.each_draw(Figure.HEAVY_COMPONENTS, np.array([HEAVY_WEIGHT]))
+    found = quantiles(heavy[:, 0]).named("components")
+    for figure in FIGURES.values():
+        if arguments := getattr(maps, figure.dim):
+            found |= figure(evidence, arguments)
+    return found | {
         "rhat": posterior.rhat,
         "ess": posterior.ess,
         "iterations": posterior.iterations,
     }
-
-
-def with_interval(name: str, draws: Array) -> dict[str, Array]:
-    ordered = np.sort(draws.reshape(*draws.shape[:-2], -1))
-    picks = [ordered[..., round(level * (ordered.shape[-1] - 1))] for level in INTERVAL]
-    return dict(zip((name, f"{name}_low", f"{name}_high"), picks, strict=True))

@@ -97,5 +97,5 @@ def _two_nodes(value: Array, count: Array, starts: Array) -> tuple[Array, Array]
 def _spiked(count: Array, row: Array, row_starts: Array, samples: Array) -> Array:
     previous, following = np.roll(count, 1), np.roll(count, -1)
     previous[row_starts] = following[row_starts - 1] = 0
-    towers = stands_out(count, np.maximum(previous, following)) & (count > 0.01 * samples[row])
+    towers = stands_out(count, np.maximum(previous, following), 3) & (count > 0.01 * samples[row])
     return np.logical_or.reduceat(towers, row_starts)

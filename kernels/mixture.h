@@ -3,7 +3,29 @@
 #include "model.h"
 
 // Mirrors Figure in gpumix/figures.py, which says what each takes as its argument.
-enum Figure { LOG_DENSITY, BELOW, ABOVE, FADE, MEAN, SCINTILLATION, HEAVY_COMPONENTS, NARROW_SAMPLES };
+enum Figure {
+  LOG_DENSITY, BELOW, ABOVE, FADE, MEAN, SCINTILLATION, HEAVY_COMPONENTS, NARROW_SAMPLES,
+  SURGE, QUANTILE, MOMENT, BIT_ERROR_RATE,
+};
+
+// E[Q(gain X)] for a gamma X of unit mean, to 1e-8 relative. The integrand is log-concave in
+// t = log X, so the trapezoid rule walks out from its peak until the terms vanish.
+OUTLINE double mean_gaussian_tail(double shape, double peak, double gain) {
+  double slope = shape / gain + 0.5, top = 2 * shape / (slope + sqrt(square(slope) + 4 * shape));
+  double start = log(top / gain), step = 1 / sqrt(2 * (shape + square(top)) + 24), total = 0;
+  for (int side = -1; side <= 1; side += 2)
+    for (int i = side > 0;; ++i) {
+      double t = start + side * i * step, x = exp(t);
+      double term = exp(peak - shape * deviance(x, t)) * erfc(gain * x * 0.7071067811865476) / 2;
+      if (side < 0 && x * (gain + shape) < 1e-9) {  // from here down the terms are geometric
+        total -= term / expm1(-shape * step);
+        break;
+      }
+      total += term;
+      if (!(term > 1e-10 * total)) break;
+    }
+  return total * step;
+}
 
 class Mixture {
  public:
@@ -33,7 +55,12 @@ class Mixture {
       case MEAN: return mean;
       case SCINTILLATION: return variance / square(mean);
       case HEAVY_COMPONENTS: return sum([&](Part part) { return part.weight >= argument; });
-      case NARROW_SAMPLES: return sum([&](Part part) { return part.count * (part.shape > argument); });
+      case NARROW_SAMPLES:
+        return sum([&](Part part) { return part.count * (part.shape > argument); });
+      case SURGE: return tail(argument * mean, true);
+      case QUANTILE: return quantile(argument) / mean;
+      case MOMENT: return moment(argument);
+      case BIT_ERROR_RATE: return bit_error_rate(argument);
     }
     return 0;
   }
@@ -93,5 +120,46 @@ class Mixture {
       total += part.weight * (upper ? tails.above : tails.below);
     }
     return at_most(total, 1.0);  // float32 weights can sum to a shade more
+  }
+
+  // Newton's method on the log of the nearer tail, in log x, kept inside a shrinking bracket.
+  OUTLINE double quantile(double probability) {
+    bool upper = probability > 0.5;
+    double goal = log(upper ? 1 - probability : probability), sign = upper ? -1 : 1;
+    double width = sqrt(log1p(variance / square(mean))), reach = 2 * width;
+    double t = log(mean) - sign * width * (sqrt(-2 * goal) - 0.8), low = -700, high = 700;
+    for (int round = 0; round < 100; ++round) {
+      double x = exp(t), log_tail = log(tail(x, upper)), miss = sign * (goal - log_tail);
+      (miss > 0 ? low : high) = t;
+      double step = miss * exp(log_tail - log_density(x) - t);
+      if (fabs(miss) < 1e-3 && fabs(step) < 1e-3 * width) return exp(t + step);
+      if (!(fabs(step) < reach)) step = copysign(reach *= 2, miss);
+      t = t + step > low && t + step < high ? t + step : (low + high) / 2;
+    }
+    return exp(t);
+  }
+
+  OUTLINE double moment(double order) {
+    double weight = 0, total = 0;
+    for (int k = 0; k < size; ++k) {
+      if (parts[k].count == 0) continue;
+      // Gamma(a + order) / (Gamma(a) a^order), by way of log_peak, which survives large shapes.
+      double a = parts[k].shape, raised = a + order;
+      double log_factor = raised * log1p(order / a) - order + logs_of(k).peak - log_peak(raised);
+      weight += parts[k].weight;
+      total += parts[k].weight * exp(log_factor + order * log(parts[k].mean / mean));
+    }
+    return total / weight;
+  }
+
+  OUTLINE double bit_error_rate(double snr) {
+    double total = 0;
+    for (int k = 0; k < size; ++k) {
+      Part part = parts[k];
+      if (part.weight <= NEGLIGIBLE * total) continue;
+      double gain = snr * part.mean / (2 * mean);
+      total += part.weight * mean_gaussian_tail(part.shape, logs_of(k).peak, gain);
+    }
+    return total;
   }
 };

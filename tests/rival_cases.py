@@ -5,6 +5,8 @@ from scipy import signal, special
 
 from gpumix import goodness, rivals
 from gpumix.calibrate import calibrate
+from gpumix.pixels import Pixels
+from gpumix.settings import Camera
 from gpumix.tabulate import tabulate
 
 TRUTHS = {
@@ -45,7 +47,7 @@ def simulate(density, rows, samples=3636, correlation=0.0, seed=0):
 
 
 def prepare(raw, saturation=None):
-    series = calibrate(raw, saturation).series
+    series = calibrate(Pixels.bare(raw), Camera(saturation=saturation)).series
     return series, tabulate(series)
 
 

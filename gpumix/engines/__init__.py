@@ -4,9 +4,7 @@ import logging
 
 from gpumix.engines.base import Engine, Run, Schedule
 
-__all__ = ["ENGINES", "Engine", "Run", "Schedule", "start_engine"]
-
-ENGINES = ("auto", "cuda", "cpu", "reference")
+__all__ = ["Engine", "Run", "Schedule", "start_engine"]
 
 
 def start_engine(name: str, threads: int | None = None) -> Engine:
@@ -15,8 +13,6 @@ def start_engine(name: str, threads: int | None = None) -> Engine:
     from gpumix.engines.cuda import CudaEngine, NoGpuError
     from gpumix.engines.reference import ReferenceEngine
 
-    if name not in ENGINES:
-        raise ValueError(f"engine must be one of {', '.join(ENGINES)}, not {name!r}")
     if name != "auto":
         return {"cuda": CudaEngine, "cpu": CpuEngine, "reference": ReferenceEngine}[name](threads)
     try:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from dask.system import CPU_COUNT
 
-from gpumix import checks
 from gpumix.rows import Array
 
 if TYPE_CHECKING:
@@ -59,8 +58,6 @@ class Engine(ABC):
     batch_bytes: int  # ...unless their draws would take more than this
 
     def __init__(self, threads: int | None = None) -> None:
-        if threads is not None:
-            checks.whole("threads", threads, 1, 1024)
         self.threads: int = threads or CPU_COUNT
         self._closed = False
 

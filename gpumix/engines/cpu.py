@@ -14,8 +14,8 @@ from gpumix.rows import Array
 
 @cache
 def best_library() -> ctypes.CDLL:
-    level = ctypes.CDLL(kernel_file("level1.so")).processor_level()
-    return ctypes.CDLL(kernel_file(f"level{level}.so"))
+    level = ctypes.CDLL(str(kernel_file("level1.so"))).processor_level()
+    return ctypes.CDLL(str(kernel_file(f"level{level}.so")))
 
 
 def c_argument(value: Any) -> Any:

@@ -1,5 +1,6 @@
-"""The kernels compiled at run time by CuPy, on the current GPU."""
+"""The kernels compiled at run time by CuPy, on every visible GPU."""
 
+import itertools
 import re
 import threading
 from functools import cache
@@ -67,13 +68,15 @@ class CudaEngine(Engine):
         self._modules: dict[tuple[str, ...], Any] = {}
         self._compiling = threading.Lock()
         try:
-            self._device = cupy.cuda.Device()
-            free_bytes, _ = self._device.mem_info
+            devices = [cupy.cuda.Device(i) for i in range(cupy.cuda.runtime.getDeviceCount())]
+            free_bytes = min(device.mem_info[0] for device in devices)
             self._kernel("advance_chains", Sizes())
         except Exception as error:  # a missing driver, toolkit or device each has its own type
             raise NoGpuError(str(error)) from error
+        self._devices, self._thread = itertools.cycle(devices), threading.local()
+        self.threads = max(self.threads, len(devices))
         # Every thread holds a batch, and briefly a copy of it.
-        self.batch_bytes = min(free_bytes // (3 * self.threads), 2**30)
+        self.batch_bytes = min(free_bytes // (3 * (self.threads // len(devices) + 2)), 2**30)
 
     def _team_width(self, sizes: Sizes) -> int:
         return max(self._width, sizes.nodes // MAX_SLOTS)
@@ -86,8 +89,10 @@ class CudaEngine(Engine):
             return self._modules[options].get_function(name)
 
     def _enter_thread(self) -> None:
-        """The current device and stream belong to a thread. A stream each lets tiles overlap."""
-        self._device.use()
+        """Threads take the GPUs in turn and keep them. A stream each lets their tiles overlap."""
+        if not hasattr(self._thread, "device"):
+            self._thread.device = next(self._devices)
+        self._thread.device.use()
         self._cupy.cuda.Stream.ptds.use()
 
     def to_device(self, array: Array) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,7 +28,7 @@ class ReferenceEngine(CpuEngine):
             np.empty((series, chains, schedule.draws), np.float32),
             np.zeros((series, chains, 2), np.int64),
         )
-        for row, chain in np.ndindex(series, chains):
+        for row, chain in product(range(series), range(chains)):
             own, model = problems.series, problems.models[row]
             values = own.values[row, own.below[row] : own.stop[row]]
             data = reference.Data(values, own.below[row], own.above[row])
@@ -38,7 +39,7 @@ class ReferenceEngine(CpuEngine):
                 following, info = reference.sweep(rng, state, data, model)
                 if since > 0 and since % schedule.thin == 0:
                     draw = row, chain, since // schedule.thin - 1
-                    run.draws[draw] = np.stack([*state[:3], info.count], 1)
+                    run.draws[draw] = np.stack([*state[:3], info.total], 1)
                     run.log_likelihood[draw] = info.log_likelihood
                 state = following
             run.states[row, chain] = np.stack(state, 1)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from gpumix import checks
 from gpumix.calibrate import MIN_SAMPLES, Series, calibrate
+from gpumix.pixels import Pixels
 from gpumix.rivals.classic import ExponentiatedWeibull, Gamma, GammaGamma, K, LogNormal
 from gpumix.rivals.laguerre import GammaLaguerre
 from gpumix.rivals.mixtures import GammaMixture, KernelDensity
@@ -16,6 +17,7 @@ from gpumix.rivals.model import Model
 from gpumix.rivals.parametric import Parametric
 from gpumix.rivals.rival import Rival
 from gpumix.rows import Array
+from gpumix.settings import Camera
 from gpumix.tabulate import NODES, Table, tabulate
 
 CLASSIC: dict[str, type[Parametric]] = {
@@ -118,7 +120,7 @@ def _fit_rows(
     family: type[Model], raw: Array, saturation: float | None, method: str, options: dict[str, Any]
 ) -> list[Array]:
     """Each parameter in the data's units, NaN for series that cannot be fitted."""
-    calibrated = calibrate(raw, saturation)
+    calibrated = calibrate(Pixels.bare(raw), Camera(saturation=saturation))
     series = calibrated.series[calibrated.fittable]
     model = family.fit(series, _table(series), method, **options).rescaled(series.scale)
     parameters = []

@@ -24,7 +24,8 @@ from gpumix.calibrate import calibrate
 from gpumix.diagnostics import rhat_and_ess
 from gpumix.engines import Engine, Schedule, start_engine
 from gpumix.figures import Figure, evaluate
-from gpumix.model import pose, series_keys, starting_states
+from gpumix.model import pose, starting_states
+from gpumix.pixels import Pixels
 
 CASES = ("weak", "strong", "lognormal", "three")
 LEVELS = (0.01, 0.5, 0.99)
@@ -54,7 +55,8 @@ def mean_ess(draws: np.ndarray, x: np.ndarray) -> np.ndarray:
 def engine_rate(engine: Engine, x: np.ndarray, sampler: gpumix.Sampler) -> np.ndarray:
     def run() -> Any:
         prior = gpumix.Prior.paper()
-        problems = pose(calibrate(x).series, series_keys(0, np.arange(len(x))), prior, sampler)
+        pixels = Pixels.bare(x)
+        problems = pose(calibrate(pixels).series, pixels.keys, prior, sampler)
         states = starting_states(problems, prior, sampler.chains)
         return engine.advance(problems, states, Schedule(0, sampler.warmup, sampler.draws))
 

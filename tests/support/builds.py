@@ -48,6 +48,9 @@ class DeviceArray:
     def __getitem__(self, index):
         return DeviceArray(self.data[index])
 
+    def copy(self):
+        return DeviceArray(self.data.copy())
+
     def __array__(self, *args, **kwargs):
         raise TypeError("a device array was used on the host")
 
@@ -86,16 +89,20 @@ class EmulatedModule:
         return np.array(arg)
 
 
-def emulated_cupy(reverse=False, source=None):
+def emulated_cupy(reverse=False, source=None, used=None):
     """While this is active, `import cupy` gives a stand-in that runs kernels on the CPU."""
-    nothing = SimpleNamespace(use=lambda: None, synchronize=lambda: None, mem_info=(2**33, 2**33))
+    nothing = SimpleNamespace(use=lambda: None, synchronize=lambda: None)
+    used = set() if used is None else used
     cupy = SimpleNamespace(
         RawModule=lambda code, options: EmulatedModule(source or code, options, reverse),
         asarray=lambda array, blocking: DeviceArray(array.copy()),
         asnumpy=lambda array: array.data.copy(),
         empty=lambda shape, dtype: DeviceArray(np.full(shape, 99, dtype)),
         cuda=SimpleNamespace(
-            Device=lambda *_: nothing,
+            Device=lambda index: SimpleNamespace(
+                use=lambda: used.add(index), mem_info=(2**33,) * 2
+            ),
+            runtime=SimpleNamespace(getDeviceCount=lambda: 2),
             Stream=SimpleNamespace(ptds=nothing),
             get_current_stream=lambda: nothing,
         ),

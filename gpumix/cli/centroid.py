@@ -1,0 +1,30 @@
+from typing import Any
+
+import gpumix
+from gpumix.cli.arguments import add_command, add_json, add_settings, show
+from gpumix.settings import Camera, Reading, Selection
+
+
+def add(commands: Any) -> None:
+    parser = add_command(commands, "centroid", run)
+    parser.add_argument("input", metavar="INPUT", help="a stack of frames")
+    parser.add_argument("-o", "--out", help="a .csv or .nc file for every frame's centroid")
+    parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
+    add_json(parser)
+    add_settings(parser, Camera, Selection, only=("dark", "frames", "region", "mask"))
+    add_settings(parser, Reading)
+
+
+def run(input: str, as_json: bool, out: str = "", overwrite: bool = False, **options: Any) -> None:
+    """Measure the beam's centroid and its wander."""
+    from gpumix.exporting import export
+
+    track = gpumix.centroid(input, **options)
+    if out:
+        export(track[["centroid_y", "centroid_x"]], out, overwrite)
+    found = {name: float(values.mean()) for name, values in track.items()}
+    text = (
+        "Centroid at y = {centroid_y:.2f}, x = {centroid_x:.2f}\n"
+        "Wander {wander:.3f} pixels rms ({wander_y:.3f} along y, {wander_x:.3f} along x)\n"
+    )
+    show(found, text.format_map(found) + track.attrs["notes"], as_json)

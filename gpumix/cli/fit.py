@@ -1,0 +1,24 @@
+from typing import Any
+
+import gpumix
+from gpumix.cli.arguments import add_command, add_json, add_model, add_settings, show, take_model
+from gpumix.settings import Camera, Execution, Maps, Reading, Selection
+
+
+def add(commands: Any) -> None:
+    parser = add_command(commands, "fit", run)
+    parser.add_argument("input", metavar="INPUT", help="a recording: a stack of frames, or series")
+    add_json(parser)
+    add_settings(parser, Execution, Camera, Selection, Maps, Reading)
+    add_model(parser)
+
+
+def run(input: str, as_json: bool, **options: Any) -> None:
+    """Fit a density to every pixel of a recording."""
+    from gpumix.overview import as_text
+
+    model = take_model(options)
+    options.setdefault("progress", True)
+    summary = gpumix.fit(input, **model, **options).summary()
+    where = f"Wrote {options['out']}" if "out" in options else "Nothing was stored; -o does that."
+    show(summary | {"out": options.get("out")}, f"{as_text(summary)}\n{where}", as_json)

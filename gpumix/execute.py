@@ -1,0 +1,126 @@
+"""The pipeline that every command shares: stage a scene's tiles, run a job on each, store them."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+import gpumix
+from gpumix.layout import Grid, Variable, tile_shape
+from gpumix.pixels import Pixels, series_keys
+from gpumix.provenance import describe, digest
+from gpumix.rows import Array
+from gpumix.scene import Scene
+from gpumix.schedule import Job, Results, Workers, start_workers
+from gpumix.settings import Execution
+from gpumix.slabs import Region, cut, extent
+from gpumix.staging import Staged
+from gpumix.store import Groups, MemoryResult, ZarrResult
+
+
+def execute(job: Job, scene: Scene, execution: Execution, settings: dict[str, Any]) -> Groups:
+    """`settings` are stored with the result, and must not change if the run is resumed."""
+    windows = -(-scene.length // (scene.window or scene.length))
+    pixel_bytes = scene.frames.nbytes // scene.wanted.size
+    pixel_bytes += windows * job.outputs.bytes_per_series()
+    job.device_bytes  # noqa: B018  (refuses an absurd request before anything is read)
+    sides = tile_shape(scene.shape, pixel_bytes, execution.tile)
+    tiles = [tile for tile in cut(scene.shape, sides) if scene.wanted[tile].any()]
+    grid, lead = _grid(scene, sides), (slice(0, windows),) * bool(scene.window)
+    out = execution.out and Path(execution.out).expanduser().absolute()
+    result = (
+        ZarrResult(grid, job.outputs, out, execution.overwrite)
+        if out
+        else MemoryResult(grid, job.outputs)
+    )
+    bar = partial(tqdm, disable=execution.progress is False, leave=False)
+
+    with (
+        result,
+        start_workers(execution, math.prod(sides) * pixel_bytes) as workers,
+        Staged(scene, tiles, workers.memory, execution.scratch or (out and out.parent)) as staged,
+    ):
+        attrs = {
+            "gpumix_version": gpumix.__version__,
+            "kind": job.kind,
+            "engine": workers.engine,
+            "seed": execution.seed,
+            "settings": describe(settings),
+            "frames": scene.length,
+            **({"frame_rate": scene.frame_rate} if scene.frame_rate else {}),
+        }
+        result.require_same(attrs | {"tile": sides})
+        with bar(
+            desc="reading", total=scene.frames.nbytes, unit="B", unit_scale=True, delay=2
+        ) as read:
+            staged.fill(sides, read.update)
+        known = scene.wanted, *vars(scene.background).values()
+        result.require_same({"input": staged.checksum, "dark or mask": digest(*known)})
+        result.begin()
+
+        blank = staged.blank_frames
+        sizes = [int(scene.wanted[tile].sum()) for tile in tiles]
+        todo = [i for i, tile in enumerate(tiles) if not result.has(lead + tile)]
+        done, delay = sum(sizes) - sum(sizes[i] for i in todo), 0 if execution.progress else 2
+
+        def process(i: int) -> None:
+            pixels = _pixels(scene, tiles[i], staged.read(i), blank, execution.seed)
+            result.save(lead + tiles[i], _run_tile(job, workers, scene, tiles[i], pixels))
+            progress.update(sizes[i])
+
+        with bar(desc=job.kind, total=sum(sizes), initial=done, unit="px", delay=delay) as progress:
+            workers.map(process, todo)
+        notes = list(scene.notes)
+        if blank.any():
+            notes.append(f"{blank.sum():,} frames were all zero, and were left out as dropped.")
+        return result.finish(attrs | {"source": Path(scene.source).name, "notes": "\n".join(notes)})
+
+
+def _grid(scene: Scene, sides: tuple[int, ...]) -> Grid:
+    names = {"aperture": Variable("aperture radius", "pixel")}
+    coords = {dim: (labels, names.get(dim, Variable(dim))) for dim, labels in scene.coords.items()}
+    if not scene.window:
+        return Grid(scene.dims, scene.shape, coords, sides)
+    starts = scene.first_frame + scene.frame_step * np.arange(0, scene.length, scene.window)
+    coords["window"] = starts, Variable("first frame of the window", "frame")
+    return Grid(("window", *scene.dims), (len(starts), *scene.shape), coords, (len(starts), *sides))
+
+
+def _pixels(scene: Scene, tile: Region, values: Array, blank: Array, seed: int) -> Iterator[Pixels]:
+    """A tile's wanted series, window by window. A shorter last window is a batch of its own."""
+    wanted = np.ravel(scene.wanted[tile])
+    values = np.moveaxis(values if wanted.all() else values[:, wanted], 0, 1)
+    if blank.any():
+        values = values.astype(np.result_type(values, np.float32))
+        values[:, blank] = np.nan
+    row, column = (place[wanted] for place in scene.place_grids(tile))
+    background = [np.ravel(part[tile])[wanted] for part in vars(scene.background).values()]
+
+    length = scene.window or scene.length
+    whole, rest = divmod(scene.length, length)
+    for first, count, size in [(0, whole, length), (whole, 1, rest)][: 1 + bool(rest)]:
+        span = values[:, first * length : first * length + count * size]
+        span = span.reshape(len(row), count, size, *span.shape[2:]).swapaxes(0, 1)
+        span = span.reshape(-1, *span.shape[2:])
+        raw, peaks = (span[..., 0], span[..., 1]) if scene.summed else (span, span[:, :0])
+        keys = series_keys(seed, first + np.arange(count)[:, None], row, column).ravel()
+        yield Pixels(raw, peaks, keys, *(np.tile(part, count) for part in background))
+
+
+def _run_tile(
+    job: Job, workers: Workers, scene: Scene, tile: Region, batches: Iterator[Pixels]
+) -> Results:
+    wanted = np.ravel(scene.wanted[tile])
+    parts = [workers.run(job, pixels) for pixels in batches]
+    results = {}
+    for name in job.outputs.variables:
+        own = job.outputs.shape(name)
+        found = np.concatenate([part.pop(name) for part in parts]).reshape(-1, wanted.sum(), *own)
+        placed = job.outputs.blank(name, len(found), len(wanted))
+        placed[:, wanted] = found
+        results[name] = placed.reshape((len(found),) * bool(scene.window) + extent(tile) + own)
+    return results

@@ -1,0 +1,59 @@
+"""90% intervals from posterior draws, widened for what the model does not know.
+
+The model takes frames to be independent. Estimates use all of them; widths follow `n_eff`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv, stdtrit
+
+from gpumix.rows import Array
+
+TAIL = 0.05
+FEW_DRAWS = 100  # under this, a t interval does better than the draws' own quantiles
+
+
+class Interval(NamedTuple):
+    value: Array  # the median, since a few draws can have enormous moments
+    low: Array
+    high: Array
+
+    def through(self, function: np.ufunc) -> "Interval":
+        return Interval(*(function(part) for part in self))
+
+    def widened(self, factor: Array, error: Array | float = 0.0) -> "Interval":
+        """With the variance multiplied by `factor`, and an independent standard error added."""
+        below, above = (
+            np.hypot(side * np.sqrt(factor), 1.645 * error)
+            for side in (self.value - self.low, self.high - self.value)
+        )
+        return Interval(self.value, self.value - below, self.value + above)
+
+    def named(self, name: str) -> dict[str, Array]:
+        return dict(zip((name, f"{name}_low", f"{name}_high"), self, strict=True))
+
+
+def quantiles(draws: Array) -> Interval:
+    """Of (..., chain, draw)."""
+    ordered = np.sort(draws.reshape(*draws.shape[:-2], -1))
+    last = ordered.shape[-1] - 1
+    return Interval(*(ordered[..., round(level * last)] for level in (0.5, TAIL, 1 - TAIL)))
+
+
+def interval(draws: Array) -> Interval:
+    """Of (..., chain, draw), on a scale where the draws are roughly normal."""
+    count = draws.shape[-2] * draws.shape[-1]
+    if count >= FEW_DRAWS:
+        return quantiles(draws)
+    middle = np.median(draws, (-2, -1))
+    deviation = draws.std((-2, -1), ddof=1) if count > 1 else np.nan
+    reach = stdtrit(count - 1, 1 - TAIL) * np.sqrt(1 + 1 / count) * deviation
+    return Interval(middle, middle - reach, middle + reach)
+
+
+def binomial_limits(hits: Array, trials: Array) -> tuple[Array, Array]:
+    """Clopper and Pearson's limits, which assume nothing about the density."""
+    hits = np.clip(hits, 1e-6, trials - 1e-6)
+    misses = trials - hits
+    return betaincinv(hits, misses + 1, TAIL), betaincinv(hits + 1, misses, 1 - TAIL)

@@ -1,0 +1,48 @@
+"""Records what a result was made with, so that it can be repeated and safely resumed."""
+
+import hashlib
+import json
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpumix.rows import Array
+from gpumix.settings import Settings
+
+
+def describe(settings: dict[str, Any]) -> str:
+    """As JSON. Files appear by name alone, since results get passed around."""
+    return json.dumps(settings, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Settings):
+        own = {field.name: getattr(value, field.name) for field in fields(value)}
+        files = {name for name in ("dark", "mask") if isinstance(own.get(name), str)}
+        return own | {name: Path(own[name]) for name in files}
+    if isinstance(value, os.PathLike):
+        return Path(value).name
+    if isinstance(value, slice):
+        ends = (value.start, value.stop, value.step)[: 2 if value.step is None else 3]
+        return ":".join("" if end is None else str(end) for end in ends)
+    return value.item() if isinstance(value, np.generic) else f"array of shape {np.shape(value)}"
+
+
+def digest(*arrays: Array) -> str:
+    state = hashlib.sha256()
+    for array in arrays:
+        state.update(np.asarray(array).tobytes())
+    return state.hexdigest()
+
+
+def differences(before: Any, now: Any, name: str = "") -> list[str]:
+    """The names of the entries, however deeply nested, in which two JSON values differ."""
+    if name == "settings":
+        before, now = json.loads(before), json.loads(now)
+    if isinstance(before, dict) and isinstance(now, dict):
+        names = sorted(before.keys() | now.keys())
+        return [found for key in names for found in differences(before.get(key), now.get(key), key)]
+    return [] if before == now else [name]

@@ -1,0 +1,112 @@
+"""The folder OUT.partial, in which a result is built. OUT appears only once it is whole."""
+
+import fcntl
+import json
+import shutil
+from pathlib import Path
+from typing import Any, Self
+
+from gpumix.provenance import differences
+
+FORMAT = 1
+LOCK = "gpumix.lock"
+
+
+def stored_format(path: Path) -> int | None:
+    """The format version of the result at `path`, or None if it is anything else."""
+    try:
+        return json.loads((path / "zarr.json").read_bytes())["attributes"]["gpumix_format"]
+    except (OSError, ValueError, KeyError):
+        return None
+
+
+def partial_path(path: Path) -> Path:
+    return path.with_name(f"{path.name}.partial")
+
+
+def check_target(path: Path, overwrite: bool) -> None:
+    if _is_vacant(path):
+        return
+    if stored_format(path) is None:
+        raise FileExistsError(f"{path} exists and is not a gpumix result, so it is never replaced")
+    if not overwrite:
+        raise FileExistsError(f"{path} already holds a result; replace it with --overwrite")
+
+
+def _is_vacant(path: Path) -> bool:
+    return not path.exists() or (path.is_dir() and not any(path.iterdir()))
+
+
+class Workspace:
+    """Holds the lock, the store being built, and a record for each finished tile."""
+
+    def __init__(self, path: Path, overwrite: bool) -> None:
+        self.path, self.overwrite = path.resolve(), overwrite
+        self.folder = partial_path(self.path)
+        self.store, self.records = self.folder / "result", self.folder / "tiles"
+        self._manifest = self.folder / "manifest.json"
+        self._identity: dict[str, Any] = {}
+
+    def __enter__(self) -> Self:
+        check_target(self.path, self.overwrite)
+        if not (_is_vacant(self.folder) or (self.folder / LOCK).exists()):
+            raise FileExistsError(f"{self.folder} is in the way, and is not gpumix's")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._lock = (self.folder / LOCK).open("w")
+        try:  # the system releases this lock however the process ends
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._lock.close()
+            raise FileExistsError(f"another run is writing {self.path}") from None
+        self.resuming = self._manifest.exists() and self.store.exists()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not (
+            self.store.exists() and any(self.records.glob("*.record"))
+        ):  # nothing worth keeping
+            self._clear()
+            (self.folder / LOCK).unlink()
+            self.folder.rmdir()
+        self._lock.close()
+
+    def require_same(self, identity: dict[str, Any]) -> None:
+        """Refuse to continue unfinished work that was begun with anything else."""
+        identity = json.loads(json.dumps(identity))
+        self._identity |= identity
+        if not self.resuming:
+            return
+        before = json.loads(self._manifest.read_bytes())
+        changed = differences({key: before.get(key) for key in identity}, identity)
+        if changed and not self.overwrite:
+            raise ValueError(
+                f"{self.folder} is an unfinished run with another {', '.join(changed)}; repeat "
+                "its command to finish it, or start afresh with --overwrite"
+            )
+        self.resuming = not changed
+
+    def start_afresh(self) -> None:
+        self._clear()
+        self.records.mkdir()
+        self.store.mkdir()
+
+    def mark_begun(self) -> None:
+        draft = self._manifest.with_suffix(".draft")
+        draft.write_text(json.dumps(self._identity))
+        draft.rename(self._manifest)
+
+    def publish(self) -> None:
+        check_target(self.path, self.overwrite)
+        if self.path.exists():
+            self.path.rename(self.folder / "replaced")
+        self.store.rename(self.path)
+
+    def _clear(self) -> None:
+        self._manifest.unlink(
+            missing_ok=True
+        )  # first, so that a half-cleared folder is not resumed
+        for entry in self.folder.iterdir():
+            if entry.is_dir():
+                shutil.rmtree(entry)
+            elif entry.name != LOCK:
+                entry.unlink()
