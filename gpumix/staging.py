@@ -92,7 +92,7 @@ class Staged:
     @property
     def blank_frames(self) -> Array:
         """Cameras and their drivers write a dropped frame as zeros."""
-        is_frame = len(self._scene.dims) == 2 and self._lit.any()
+        is_frame = len(self._scene.dims) == 2 and self._lit.any() and self._scene.drops_frames
         return ~self._lit & (is_frame and self._scene.wanted.size >= MIN_PIXELS_OF_A_BLANK_FRAME)
 
     def read(self, index: int) -> Array:

@@ -10,7 +10,7 @@ namespace lark {
 constexpr int MAX_GROUP = 6;
 constexpr float SOLITUDE = 0.02f;  // the affinity of taking no further partner
 
-// Everything but the atoms. Mirrors STATE in gpumix/lark/curve/model.py.
+// Everything but the atoms. Mirrors STATE in gpumix/lark/curve/records.py.
 struct State {
   int count;  // of pulses, which are atoms 1 to count; atom 0 is the background
   float narrowing, log_precision[MAX_CHANNELS];

@@ -29,7 +29,8 @@ KERNEL advance_curves(int first, int last, const Model* models, const float* tim
     auto load = [&](int rung, float power) {
       i64 own = item * rungs + rung, data = (series * rungs + rung) * row;
       return Chain{model, {times, bins, points}, {values + data, weights + data}, states[own],
-                   atoms + own * (model.capacity + 1), curves + rung * row, shift, power * model.power};
+                   atoms + own * (model.capacity + 1), curves + rung * row, shift,
+                   power * model.power};
     };
     auto save = [&](int rung, const Chain& chain) {
       team_sync();

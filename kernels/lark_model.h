@@ -27,13 +27,13 @@ struct Atom {
 
 INLINE bool has(u32 set, int coordinate) { return set >> coordinate & 1; }
 
-// Mirrors MODEL in gpumix/lark/curve/model.py, which explains the fields.
+// Mirrors MODEL in gpumix/lark/curve/records.py, which explains the fields.
 struct Model {
   u64 key;
   int kernel, noise, channels, bands, capacity, symmetric, trend;
   u32 free, smooth;
   int group_limit, moves_per_pulse;
-  float joint_share, power;
+  float slide_share, power;
   float alpha, beta, min_height, max_height, log_height_mass, min_width, max_width;
   float count_shape, count_rate, mark_spread[COORDINATES];
   float level_centre[MAX_CHANNELS], level_spread, min_level;

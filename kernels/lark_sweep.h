@@ -1,13 +1,13 @@
 // One iteration of one rung, and the swaps between the rungs of a thinning ladder.
 #pragma once
-#include "lark_joint.h"
 #include "lark_jumps.h"
+#include "lark_slide.h"
 
 namespace lark {
 
-enum Move : int { BIRTH, DEATH, SPLIT, MERGE, UPDATE, JOINT, PRECISION, NARROWING, SWAP, MOVES };
+enum Move : int { BIRTH, DEATH, SPLIT, MERGE, UPDATE, SLIDE, PRECISION, NARROWING, SWAP, MOVES };
 
-// Belongs to a rung, and stays there in a swap. Mirrors LEDGER in gpumix/lark/curve/model.py.
+// Belongs to a rung, and stays there in a swap. Mirrors LEDGER in gpumix/lark/curve/records.py.
 struct Ledger {
   i64 moves;  // in one iteration
   i64 tried[MOVES], accepted[MOVES];
@@ -17,13 +17,14 @@ struct Ledger {
   }
 };
 
-// How much likelier channel c of `data` is under `proposed` than under `current`.
 struct Candidate { const float* curve; float log_precision; };
 
-OUTLINE float log_likelihood_ratio(const Chain& chain, Data data, int c, Candidate proposed,
+// How much likelier channel c of the chain's data is under `proposed` than under `current`.
+OUTLINE float log_likelihood_ratio(const Chain& chain, int c, Candidate proposed,
                                    Candidate current) {
+  Data data = chain.data;
   int start = c * chain.axis.points;
-  return chain.model.power * with_likelihood(chain.model, proposed.log_precision, [&](auto noise) {
+  return chain.power * with_likelihood(chain.model, proposed.log_precision, [&](auto noise) {
     auto current_noise = noise;
     current_noise.precision = exp_f(current.log_precision);
     return sum_points({start, start + chain.axis.points}, [&](int i) {
@@ -51,11 +52,11 @@ INLINE float log_normal_ratio(float proposed, float current, float centre, float
 INLINE bool update_precision(Chain& chain, Luck& luck, int c, bool bold) {
   const Model& model = chain.model;
   // Bold steps are for the warm-up, and for counts, which may say next to nothing about r.
-  float step = bold ? luck.between(0.1f, 3) : 3.5f / sqrtf(model.power * chain.axis.points);
+  float step = bold ? luck.between(0.1f, 3) : 3.5f / sqrtf(chain.power * chain.axis.points);
   float current = chain.state.log_precision[c], proposed = current + step * luck.normal();
   if (proposed > model.max_log_precision) return false;
   bool accepted = luck.accepts(
-      log_likelihood_ratio(chain, chain.data, c, {chain.curve, proposed}, {chain.curve, current}) +
+      log_likelihood_ratio(chain, c, {chain.curve, proposed}, {chain.curve, current}) +
       log_normal_ratio(proposed, current, model.precision_centre[c], model.precision_spread));
   if (accepted) chain.state.log_precision[c] = proposed;
   return accepted;
@@ -85,22 +86,25 @@ struct Turn {
   INLINE Luck for_swap() const { return luck(~1u); }
 };
 
+INLINE Move choose_move(const Model& model, Luck& luck) {
+  if (luck.uniform() < model.slide_share) return SLIDE;
+  return Move(at_most<int>(luck.below(7), UPDATE));
+}
+
 // The curve is painted afresh, so rounding never builds up and a run can be cut anywhere.
 OUTLINE void sweep(Chain& chain, Turn turn, int moves, Ledger& ledger, Quadratic& local,
                    float* rows) {
   const Model& model = chain.model;
+  Approximation near(chain, local, rows);
   chain.painter().repaint(chain.atoms, chain.state.count, chain.curve);
   for (int move = 0; move < moves; ++move) {
     Luck luck = turn.luck(move);
-    if (luck.uniform() < model.joint_share) {
-      ledger.note(JOINT, JointMove(chain, local, rows).attempt(luck));
-      continue;
-    }
-    switch (luck.below(7)) {
-      case 0: ledger.note(BIRTH, birth(chain, luck)); break;
-      case 1: ledger.note(DEATH, death(chain, luck)); break;
-      case 2: ledger.note(SPLIT, split(chain, luck)); break;
-      case 3: ledger.note(MERGE, merge(chain, luck)); break;
+    switch (choose_move(model, luck)) {
+      case BIRTH: ledger.note(BIRTH, birth(chain, luck)); break;
+      case DEATH: ledger.note(DEATH, death(chain, luck)); break;
+      case SPLIT: ledger.note(SPLIT, split(chain, luck)); break;
+      case MERGE: ledger.note(MERGE, merge(chain, luck)); break;
+      case SLIDE: ledger.note(SLIDE, slide(chain, luck, near)); break;
       default: ledger.note(UPDATE, update(chain, luck));
     }
   }
@@ -117,8 +121,8 @@ OUTLINE bool swap_rungs(Chain& cold, Chain& thin, Luck luck) {
   for (int c = 0; c < cold.model.channels; ++c) {
     Candidate rising = {cold.curve, cold.state.log_precision[c]};
     Candidate falling = {thin.curve, thin.state.log_precision[c]};
-    log_ratio += log_likelihood_ratio(cold, cold.data, c, falling, rising);
-    log_ratio += log_likelihood_ratio(thin, thin.data, c, rising, falling);
+    log_ratio += log_likelihood_ratio(cold, c, falling, rising);
+    log_ratio += log_likelihood_ratio(thin, c, rising, falling);
   }
   if (!luck.accepts(log_ratio)) return false;
   auto exchange = [](auto& a, auto& b) { auto held = a; a = b, b = held; };

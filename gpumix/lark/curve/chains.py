@@ -8,7 +8,8 @@ import numpy as np
 from gpumix.engines import Engine, Schedule
 from gpumix.engines.base import Sizes
 from gpumix.lark.curve import reference
-from gpumix.lark.curve.model import ATOM, HEIGHT, LEDGER, LEVELS, STATE, WIDTH, Problems
+from gpumix.lark.curve.model import Problems
+from gpumix.lark.curve.records import ATOM, HEIGHT, LEDGER, LEVELS, STATE, WIDTH
 from gpumix.rows import Array, Rows
 
 KERNELS = Sizes(entry="lark_entry.cpp")
@@ -60,7 +61,7 @@ def stored_coordinates(model: Array) -> int:
 
 
 def scratch_rows(model: Array, rungs: int) -> int:
-    """The rungs' curves, a proposal's shift, and the joint move's slopes, residuals and scales."""
+    """The rungs' curves, a proposal's shift, and a slide's slopes, residuals and scales."""
     each = int(model["smooth"]).bit_count()
     levels = int(model["channels"] * (1 + model["trend"]))
     return rungs + 1 + (int(model["group_limit"]) - 1) * each + max(each, levels) + 2

@@ -1,13 +1,14 @@
 """Where and how a batch was observed: everything that its series have in common."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from gpumix.lark.curve.records import MAX_CHANNELS
 from gpumix.rows import Array
 
-MAX_CHANNELS = 8  # and energy bands, as in kernels/lark_model.h
 MAX_POINTS = 1_000_000
 BLOCK = 32  # rows are padded to a multiple of the widest team
 
@@ -73,19 +74,19 @@ class Design:
         bins = per_point("bin_width", bin_width, len(times), 0)
         return cls(times, bins, per_point("weights or exposure", weight, len(times), 1), detector)
 
-    @property
+    @cached_property
     def middle(self) -> float:
         return float(self.x.min() + self.extent / 2)
 
-    @property
+    @cached_property
     def extent(self) -> float:
         return float(np.ptp(self.x))
 
-    @property
+    @cached_property
     def spacing(self) -> float:
         return float(np.median(np.diff(np.unique(self.x))))
 
-    @property
+    @cached_property
     def order(self) -> Array:
         return np.argsort(self.x, kind="stable")
 
@@ -93,6 +94,10 @@ class Design:
         """Sorted times and their bins as the kernels take them: the data span -0.5 to 0.5."""
         times = padded((x - self.middle) / self.extent, "edge")
         return times.clip(-1e6, 1e6).astype("f4"), padded(bin_width / self.extent).astype("f4")
+
+
+def typical_weight(weight: Array) -> float:
+    return float(np.median(weight[weight > 0]))
 
 
 def padded(rows: Array, mode: Any = "constant") -> Array:

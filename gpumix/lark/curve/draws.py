@@ -9,8 +9,8 @@ from scipy.special import expit, logit, softmax
 
 from gpumix.engines import Engine
 from gpumix.lark.curve.chains import KERNELS, Kept, send
-from gpumix.lark.curve.design import Design
-from gpumix.lark.curve.model import (
+from gpumix.lark.curve.design import Design, typical_weight
+from gpumix.lark.curve.records import (
     HEIGHT,
     LAG,
     LEVELS,
@@ -19,15 +19,12 @@ from gpumix.lark.curve.model import (
     TAIL,
     TIME,
     WIDTH,
-    Problems,
-    free_coordinates,
-    shapes_record,
 )
+from gpumix.lark.curve.model import Problems, free_coordinates, shapes_record
 from gpumix.lark.curve.settings import CurveModel
 from gpumix.rows import Array
 
 BLOCK_VALUES = 2**22  # of the draws' curves, held at once
-MARKS = {"asymmetry": SKEW, "tail": TAIL, "lag": LAG, "share": SHARES}
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,7 @@ class Draws:
 
         noise = np.exp(states["log_precision"][:, :channels].astype(float))
         if not model.counts:  # the kernels' weights are relative to a typical one
-            noise /= np.median(design.weight[design.weight > 0])
+            noise /= typical_weight(design.weight)
         if model.noise != "poisson":
             values["noise"] = problem.scale / np.sqrt(noise) if model.noise == "gaussian" else noise
         return cls(model, design, values)

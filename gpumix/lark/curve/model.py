@@ -6,50 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.special import exp1
 
-from gpumix.lark.curve.design import MAX_CHANNELS, Design, Detector, padded
+from gpumix.lark.curve.design import Design, Detector, padded, typical_weight
+from gpumix.lark.curve.records import HEIGHT, LAG, MAX_GROUP, MAX_UNKNOWNS, MODEL, SHARES, SKEW, TAIL, TIME, WIDTH
 from gpumix.lark.curve.settings import KERNELS, NOISES, CurveModel, CurveSampler
 from gpumix.lark.curve.thinning import ladder
 from gpumix.rows import Array, Rows
-
-# An atom's coordinates and the records below mirror kernels/lark_*.h.
-HEIGHT, TIME, WIDTH, SKEW, TAIL, LAG, SHARES = range(7)
-LEVELS = SKEW
-COORDINATES = LEVELS + 2 * MAX_CHANNELS
-MOVES = ("birth", "death", "split", "merge", "update", "joint", "noise", "narrowing", "swap")
-MAX_GROUP, MAX_UNKNOWNS = 6, 32
-TIME_LIMIT = 0.55
-
-
-def _fields(dtype: str, names: str, *shape: int) -> list[Any]:
-    return [(name, dtype, shape) for name in names.split()]
-
-
-MODEL = np.dtype(
-    [
-        ("key", "u8"),
-        *_fields("i4", "kernel noise channels bands capacity symmetric trend"),
-        *_fields("u4", "free smooth"),  # bit sets: a pulse's coordinates, and those with a slope
-        *_fields("i4", "group_limit moves_per_pulse"),
-        ("joint_share", "f4"),
-        ("power", "f4"),  # of the likelihood: below 1 if the noise is correlated
-        # A height u has the density |u|^(-1 - alpha) exp(-beta |u|) / exp(log_height_mass).
-        *_fields("f4", "alpha beta min_height max_height log_height_mass min_width max_width"),
-        *_fields("f4", "count_shape count_rate"),  # of the gamma prior on the expected count
-        ("mark_spread", "f4", COORDINATES),
-        # Each pair of centre and spread is a normal prior; that of the precision is on its log.
-        ("level_centre", "f4", MAX_CHANNELS),
-        *_fields("f4", "level_spread min_level"),
-        ("precision_centre", "f4", MAX_CHANNELS),
-        *_fields("f4", "precision_spread max_log_precision narrowing_centre narrowing_spread"),
-        ("widest_bin", "f4"),
-        ("log_energy", "f4", MAX_CHANNELS),
-        ("response", "f4", (MAX_CHANNELS, MAX_CHANNELS)),
-    ],
-    align=True,
-)
-ATOM = np.dtype([("at", "f4", COORDINATES), ("is_background", "i4")])
-STATE = np.dtype([("count", "i4"), ("narrowing", "f4"), ("log_precision", "f4", MAX_CHANNELS)])
-LEDGER = np.dtype([("moves", "i8"), *_fields("i8", "tried accepted", len(MOVES))])
 
 MAX_HEIGHT = 10  # times the data's amplitude; it gives a stable curve a mean where no data are
 MIN_DEVIATION = 1e-5  # of the amplitude: single precision resolves no quieter noise
@@ -74,7 +35,7 @@ def free_coordinates(kernel: str, bands: int) -> list[int]:
 
 
 def capacity(model: CurveModel, design: Design) -> int:
-    return model.max_pulses or int(np.clip(len(design.x) // 8, 48, 1024))
+    return model.max_pulses or int(np.clip(len(design.x) // 8, 48, 512))
 
 
 def width_limits(model: CurveModel, design: Design) -> tuple[float, float]:
@@ -120,8 +81,7 @@ def shared_record(model: CurveModel, sampler: CurveSampler, design: Design) -> A
         "smooth": sum(1 << d for d in smooth),
         "group_limit": min(1 + (MAX_UNKNOWNS - largest) // len(smooth), MAX_GROUP),
         "moves_per_pulse": sampler.moves_per_pulse,
-        "joint_share": sampler.joint_share,
-        "power": 1,
+        "slide_share": sampler.slide_share,
         "alpha": model.alpha,
         "count_shape": 2,
         "count_rate": 2 / model.expected_pulses,
@@ -146,27 +106,36 @@ def set_heights(record: Array, low: float, high: float, scale: float) -> None:
 
 
 def pose(
-    y: Array, keys: Array, design: Design, model: CurveModel, sampler: CurveSampler
+    y: Array,
+    keys: Array,
+    correlation: Array,
+    design: Design,
+    model: CurveModel,
+    sampler: CurveSampler,
 ) -> Problems:
     """From (series, channel, point) data that vary, and that the noise model allows."""
     shared, order = shared_record(model, sampler, design), design.order
+    records = np.repeat(shared, len(y))
+    records["key"], records["power"] = keys, 1 / correlation
     posed = [
-        _pose_one(series[:, order], design.weight[order], key, shared.copy(), model, sampler)
-        for series, key in zip(y, keys, strict=True)
+        _pose_one(series[:, order], design.weight[order], records[row, ...], model, sampler)
+        for row, series in enumerate(y)
     ]
-    return Problems(*map(np.stack, zip(*posed, strict=True)))
+    return Problems(records, *map(np.stack, zip(*posed, strict=True)))
 
 
 def _pose_one(
-    y: Array, weight: Array, key: int, record: Array, model: CurveModel, sampler: CurveSampler
+    y: Array, weight: Array, record: Array, model: CurveModel, sampler: CurveSampler
 ) -> tuple[Any, ...]:
+    """Completes the record, and returns the rest of a row of `Problems`."""
+    lag = round(1 / float(record["power"]))
     channels, bands = len(y), int(record["bands"])
     seen = np.isfinite(y) & (weight > 0)
     values = np.divide(y, weight if model.counts else 1, out=np.zeros(y.shape), where=seen)
-    typical = np.median(weight[weight > 0])
+    typical = typical_weight(weight)
     weights = seen * weight / typical
     base, deviation, amplitude = np.transpose(
-        [_first_look(v[s], w[s], model) for v, w, s in zip(values, weights, seen, strict=True)]
+        [_first_look(v[s], w[s], lag, model) for v, w, s in zip(values, weights, seen, strict=True)]
     )
     scale = amplitude.sum()
     offset = base * (model.noise == "gaussian")
@@ -181,7 +150,6 @@ def _pose_one(
     falloff = model.height_scale / scale if model.height_scale else 0.5 / efficiency
     set_heights(record, low, MAX_HEIGHT * max(1 / efficiency, low), falloff)
 
-    record["key"] = key
     record["level_spread"] = max(1, level.max())
     record["min_level"] = -1e30
     if model.noise != "gaussian":
@@ -198,14 +166,14 @@ def _pose_one(
 
     rungs = ladder(values, weights, record, sampler.thinning ** np.arange(sampler.rungs))
     values, weights = (padded(rows).astype("f4") for rows in rungs)
-    return record, values, weights, offset, scale, noise * scale
+    return values, weights, offset, scale, noise * scale
 
 
-def _first_look(values: Array, weights: Array, model: CurveModel) -> tuple[float, float, float]:
+def _first_look(values: Array, weights: Array, lag: int, model: CurveModel) -> tuple[float, float, float]:
     """One channel's background, its noise at a typical weight, and its amplitude."""
-    if len(values) < 2:
-        return values.sum(), 0, 0
-    steps = np.abs(np.diff(values)) / np.sqrt(1 / weights[1:] + 1 / weights[:-1])
+    if len(values) <= lag:
+        return values.mean() if len(values) else 0, 0, 0
+    steps = np.abs(values[lag:] - values[:-lag]) / np.sqrt(1 / weights[lag:] + 1 / weights[:-lag])
     # Most steps of sparse counts are zero.
     deviation = 1.4826 * np.median(steps) or np.linalg.norm(steps) / np.sqrt(len(steps))
     base = np.quantile(values, 0.5 if model.symmetric else 0.3)

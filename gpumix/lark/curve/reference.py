@@ -1,7 +1,7 @@
 """LARK's sampler in plain NumPy, to read and to test the kernels against.
 
 It has the five textbook moves and no others, visits every point in every move, and never
-tempers or thins. A pulse is a vector of the coordinates in model.py.
+tempers or thins. A pulse is a vector of the coordinates in records.py.
 """
 
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit, gammaln, softmax, xlogy
 
 from gpumix.engines import Engine, Schedule
-from gpumix.lark.curve.model import (
+from gpumix.lark.curve.records import (
     COORDINATES,
     HEIGHT,
     LAG,
@@ -22,8 +22,8 @@ from gpumix.lark.curve.model import (
     TIME,
     TIME_LIMIT,
     WIDTH,
-    Problems,
 )
+from gpumix.lark.curve.model import Problems
 from gpumix.lark.curve.settings import KERNELS, NOISES
 from gpumix.rows import Array
 

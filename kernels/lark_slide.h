@@ -1,7 +1,7 @@
-// Moves several overlapping atoms at once, along the ridges that the data leave between them.
+// The slide, a move that takes the posterior of a group of overlapping atoms to be Gaussian.
 //
-// The proposal is a damped Gauss-Newton step plus noise: exact if the curve were linear in the
-// coordinates and the noise Gaussian, and corrected by Metropolis and Hastings where they are not.
+// Gauss and Newton's linearisation would be exact if the curve were linear in the coordinates and
+// the noise Gaussian. It only ever proposes, so its errors cost time and never bias the draws.
 #pragma once
 #include "lark_chain.h"
 
@@ -9,7 +9,7 @@ namespace lark {
 
 constexpr int MAX_UNKNOWNS = 32;
 
-// The posterior near a group, as a Gaussian. Shared by a team.
+// Shared by a team.
 struct Quadratic {
   // Below the diagonal, the Cholesky factor L of the precision. The row after the last unknown's
   // holds the inverse of L times the gradient.
@@ -17,7 +17,7 @@ struct Quadratic {
   double diagonal[MAX_UNKNOWNS];
 };
 
-class JointMove {
+class Approximation {
   Chain& chain;
   Quadratic& local;
   float* rows;  // (unknown + 2, channel, point)
@@ -98,11 +98,35 @@ class JointMove {
     return d == BREADTH ? -1 / atom[d] : 0;
   }
 
+  INLINE void factorise() {
+    for (int b = 0; b < size; ++b) {
+      auto reduced = [&](int a) {
+        double entry = local.lower[a][b];
+        for (int k = 0; k < b; ++k) entry -= local.lower[a][k] * local.lower[b][k];
+        return entry;
+      };
+      double pivot = sqrt(at_least(reduced(b), 1e-7 * local.lower[b][b])), inverse = 1 / pivot;
+      for (int a = b + 1 + lane(); a <= size; a += WIDTH) local.lower[a][b] = reduced(a) * inverse;
+      if (lane() == 0) local.diagonal[b] = pivot;
+      team_sync();
+    }
+  }
+
+ public:
+  INLINE Approximation(Chain& chain, Quadratic& local, float* rows)
+      : chain(chain), local(local), rows(rows) {}
+
+  // If `shifted`, the group is the one that the chain's `shift` would bring in.
   OUTLINE void linearise(const Group& group, bool shifted) {
-    Span whole = {}, spans[MAX_GROUP];
-    for (int g = 0; g < group.size; ++g)
-      whole = hull(whole, spans[g] = chain.painter().span(group.atoms[g]));
-    for (int u = 0; u < size; ++u) unknowns[u].span = spans[unknowns[u].atom];
+    Span whole = {};
+    size = 0;
+    for (int g = 0; g < group.size; ++g) {
+      Span span = chain.painter().span(group.atoms[g]);
+      u32 moving = group.atoms[g].is_background ? chain.model.levels() : chain.model.smooth;
+      for (int d = 0; moving >> d; ++d)
+        if (has(moving, d)) unknowns[size++] = {g, d, span};
+      whole = hull(whole, span);
+    }
     unknowns[size] = {-1, 0, whole};
     standardise(whole, shifted);
     for (int first = 0, u = 1; u <= size; ++u)
@@ -128,74 +152,53 @@ class JointMove {
     factorise();
   }
 
-  INLINE void factorise() {
-    for (int b = 0; b < size; ++b) {
-      auto reduced = [&](int a) {
-        double entry = local.lower[a][b];
-        for (int k = 0; k < b; ++k) entry -= local.lower[a][k] * local.lower[b][k];
-        return entry;
-      };
-      double pivot = sqrt(at_least(reduced(b), 1e-7 * local.lower[b][b])), inverse = 1 / pivot;
-      for (int a = b + 1 + lane(); a <= size; a += WIDTH) local.lower[a][b] = reduced(a) * inverse;
-      if (lane() == 0) local.diagonal[b] = pivot;
-      team_sync();
+  // In what follows, `from` is the group that was linearised last. A draw goes `stride` of the way
+  // to the peak, with the noise that keeps the Gaussian invariant: at 1 it forgets its start.
+  OUTLINE Group draw(Luck& luck, Group from, float stride) const {
+    double steps[MAX_UNKNOWNS];
+    float spread = sqrtf(stride * (2 - stride));
+    for (int u = size - 1; u >= 0; --u) {
+      double rest = stride * local.lower[size][u] + spread * luck.normal();
+      for (int k = u + 1; k < size; ++k) rest -= local.lower[k][u] * steps[k];
+      steps[u] = rest / local.diagonal[u];
+      from.atoms[unknowns[u].atom][unknowns[u].coordinate] += steps[u];
     }
+    return from;
   }
 
-  // Of stepping from `from`, which was linearised last, to `to`.
-  INLINE float log_density(const Group& from, const Group& to, float stride) const {
-    double steps[MAX_UNKNOWNS], sum = 0;
+  OUTLINE float log_density(const Group& from, const Group& to, float stride) const {
+    double steps[MAX_UNKNOWNS], sum = 0, variance = stride * (2 - stride);
     for (int u = size - 1; u >= 0; --u) {
-      auto [atom, d, span] = unknowns[u];
-      steps[u] = double(to.atoms[atom][d]) - from.atoms[atom][d];
+      int g = unknowns[u].atom, d = unknowns[u].coordinate;
+      steps[u] = double(to.atoms[g][d]) - from.atoms[g][d];
       double miss = local.diagonal[u] * steps[u] - stride * local.lower[size][u];
       for (int k = u + 1; k < size; ++k) miss += local.lower[k][u] * steps[k];
-      sum += log_f(local.diagonal[u]) - square(miss) / (2 * stride * (2 - stride));
+      sum += log_f(local.diagonal[u]) - square(miss) / (2 * variance);
     }
     return sum;
   }
-
-  INLINE void step(Luck& luck, Group& group, float stride) const {
-    double steps[MAX_UNKNOWNS];
-    for (int u = size - 1; u >= 0; --u) {
-      double target = stride * local.lower[size][u] + sqrtf(stride * (2 - stride)) * luck.normal();
-      for (int k = u + 1; k < size; ++k) target -= local.lower[k][u] * steps[k];
-      steps[u] = target / local.diagonal[u];
-      group.atoms[unknowns[u].atom][unknowns[u].coordinate] += steps[u];
-    }
-  }
-
- public:
-  INLINE JointMove(Chain& chain, Quadratic& local, float* rows)
-      : chain(chain), local(local), rows(rows) {}
-
-  OUTLINE bool attempt(Luck& luck) {
-    const Model& model = chain.model;
-    int limit = 1 + luck.below(model.group_limit);
-    float stride = at_most(luck.between(0.03f, 1.5f), 1.0f);  // 1 forgets where it started
-    Change change;
-    chain.take(change, luck.below(chain.state.count + 1));
-    chain.recruit(luck, change, limit);
-    for (int g = 0; g < change.before.size; ++g) {
-      u32 moving = change.before.atoms[g].is_background ? model.levels() : model.smooth;
-      for (int d = 0; moving >> d; ++d)
-        if (has(moving, d)) unknowns[size++] = {g, d, {}};
-    }
-
-    linearise(change.before, false);
-    change.after = change.before;
-    step(luck, change.after, stride);
-    float log_ratio = chain.weigh(change);
-    if (!(log_ratio > IMPOSSIBLE / 2)) return false;
-    log_ratio -= log_density(change.before, change.after, stride);
-    log_ratio -= chain.log_recruiting_chance(change.before, change, limit);
-    linearise(change.after, true);
-    log_ratio += log_density(change.after, change.before, stride);
-    log_ratio += chain.log_recruiting_chance(change.after, change, limit);
-    bool accepted = luck.accepts(log_ratio);
-    if (accepted) chain.commit(change);
-    return accepted;
-  }
 };
+
+// Slides a group along the ridges that the data leave between its atoms.
+OUTLINE bool slide(Chain& chain, Luck& luck, Approximation& near) {
+  int limit = 1 + luck.below(chain.model.group_limit);
+  float stride = at_most(luck.between(0.03f, 1.5f), 1.0f);
+  Change change;
+  chain.take(change, luck.below(chain.state.count + 1));
+  chain.recruit(luck, change, limit);
+
+  near.linearise(change.before, false);
+  change.after = near.draw(luck, change.before, stride);
+  float log_ratio = chain.weigh(change);
+  if (!(log_ratio > IMPOSSIBLE / 2)) return false;
+  log_ratio -= near.log_density(change.before, change.after, stride);
+  log_ratio -= chain.log_recruiting_chance(change.before, change, limit);
+  near.linearise(change.after, true);
+  log_ratio += near.log_density(change.after, change.before, stride);
+  log_ratio += chain.log_recruiting_chance(change.after, change, limit);
+  bool accepted = luck.accepts(log_ratio);
+  if (accepted) chain.commit(change);
+  return accepted;
+}
 
 }  // namespace lark

@@ -1,0 +1,156 @@
+"""The job of fitting curves: one pure function from raw series to everything a result holds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpumix.calibrate import MIN_SAMPLES
+from gpumix.diagnostics import converged, rhat_and_ess
+from gpumix.engines import Engine
+from gpumix.lark.curve.chains import scratch_rows, stored_coordinates
+from gpumix.lark.curve.design import Design
+from gpumix.lark.curve.draws import Draws
+from gpumix.lark.curve.model import capacity, shared_record
+from gpumix.lark.curve.pulses import count_probabilities, pulse_table
+from gpumix.lark.curve.sample import Posterior, Sampling
+from gpumix.lark.curve.settings import CurveModel, CurveSampler
+from gpumix.lark.curve.variables import curve_outputs
+from gpumix.layout import Outputs
+from gpumix.pixels import Pixels
+from gpumix.rows import Array
+from gpumix.schedule import Results
+from gpumix.status import Status
+
+MAX_DEVICE_BYTES = 2**31  # for one series
+NOISES_TALL = 3  # the default height of a pulse that is counted
+CROWDED_SHARE = 0.01  # of the draws, at the limit on the number of pulses
+
+
+@dataclass(frozen=True)
+class CurveJob:
+    design: Design
+    model: CurveModel
+    sampler: CurveSampler
+    height: float | None
+    kept: int  # draws stored for each chain
+    units: str
+    dtype: Any  # of the variables that carry the data's units
+    kind: str = "curve"
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        return curve_outputs(self.design, self.model, self.sampler, self.kept, self.units, self.dtype)
+
+    @cached_property
+    def device_bytes(self) -> int:
+        record, sampler = shared_record(self.model, self.sampler, self.design), self.sampler
+        values = len(self.design.x) * self.design.detector.channels
+        scratch = values * scratch_rows(record, sampler.rungs)
+        draws = sampler.draws * int(record["capacity"]) * stored_coordinates(record)
+        size = 4 * sampler.chains * (scratch + draws)
+        if size > MAX_DEVICE_BYTES:
+            raise ValueError(
+                f"one series would need {size / 2**30:.1f} GiB, and the limit is "
+                f"{MAX_DEVICE_BYTES // 2**30}; ask for fewer chains, draws or pulses"
+            )
+        return size
+
+    def __call__(self, engine: Engine, pixels: Pixels) -> Results:
+        """A row of `pixels` holds a series' channels end to end."""
+        results = {name: self.outputs.blank(name, len(pixels)) for name in self.outputs.variables}
+        y = pixels.raw.reshape(len(pixels), self.design.detector.channels, -1).astype(float)
+        results["curve/observed"][:] = y
+        for name in ("bin_width", "weight"):
+            if f"curve/{name}" in results:
+                results[f"curve/{name}"][:] = getattr(self.design, name)
+        y[np.isinf(y) | (self.design.weight == 0)] = np.nan
+        results["status"][:] = [screen(series, self.model) for series in y]
+        rows = np.flatnonzero(results["status"] == 0)
+        if len(rows):
+            sampling = Sampling(engine, self.design, self.model, self.sampler)
+            for posterior in sampling.posteriors(y[rows], pixels.keys[rows]):
+                for name, values in self._summarise(engine, posterior).items():
+                    # What runs over pulses is shorter than its room.
+                    part = tuple(map(slice, np.shape(values)))
+                    results[name][rows[posterior.row], *part] = values
+        return results
+
+    def _summarise(self, engine: Engine, posterior: Posterior) -> dict[str, Any]:
+        draws, problem, room = posterior.draws, posterior.problem, capacity(self.model, self.design)
+        height = NOISES_TALL * problem.deviation if self.height is None else self.height
+        counts = draws.counted(height).sum(1)
+        probabilities = count_probabilities(counts, room)
+        crowded = (np.isfinite(draws.values["height"]).sum(1) == room).mean() > CROWDED_SHARE
+        correlation = 1 / problem.models["power"]
+        status = Status.UNCONVERGED * ~converged(posterior.rhat, posterior.ess)
+        status |= Status.CROWDED * crowded
+        status |= Status.CORRELATED * (correlation > 1 and not self.model.correlation)
+        tried, accepted = (posterior.ledgers[name][:, 0].sum(0) for name in ("tried", "accepted"))
+        found = {
+            "status": status,
+            "count": probabilities.argmax(),
+            "count_height": height,
+            "count_rhat": rhat_and_ess(counts.reshape(self.sampler.chains, -1).astype(float))[0],
+            "min_height": problem.models["min_height"] * problem.scale,
+            "correlation": correlation,
+            "baseline": draws.values["baseline"].mean((0, 1)),
+            "rhat": posterior.rhat,
+            "ess": posterior.ess,
+            "moves": tried.sum() / self.sampler.chains,
+            "acceptance": accepted / np.where(tried, tried, np.nan),
+            "pulses/count_probability": probabilities,
+        }
+        if "noise" in draws.values:
+            found["noise"] = np.median(draws.values["noise"], 0)
+        table = sorted(pulse_table(draws, height), key=lambda row: -row["probability"])[:room]
+        table.sort(key=lambda row: float(row["time"]))
+        for name in table[0] if table else ():
+            found[f"pulses/{name}"] = np.array([row[name] for row in table])
+        return found | self._curve(engine, draws) | self._stored(draws)
+
+    def _curve(self, engine: Engine, draws: Draws) -> dict[str, Array]:
+        design = self.design
+        mean, low, high = np.empty((3, design.detector.channels, len(design.x)))
+        for block, curves in draws.curves(engine, design.x, design.bin_width):
+            mean[:, block] = curves.mean(0)
+            low[:, block], high[:, block] = limits(curves, 0.95)
+        return {"curve/mean": mean, "curve/low": low, "curve/high": high}
+
+    def _stored(self, draws: Draws) -> dict[str, Array]:
+        picked = self.outputs.coords["draw"][0]
+        return {
+            f"draws/{name}": values.reshape(self.sampler.chains, self.sampler.draws, *values.shape[1:])[:, picked]
+            for name, values in draws.values.items()
+        }
+
+
+def limits(values: Array, level: float) -> tuple[Array, Array]:
+    """The central interval along the first axis."""
+    ordered = np.sort(np.moveaxis(values, 0, -1).copy())  # several times quicker than np.quantile
+    rank = np.clip((1 - level) / 2 * (len(values) + 1) - 1, 0, None)  # unbiased in its coverage
+    below, part = int(rank), rank % 1
+    above = min(below + 1, len(values) - 1)
+    return (
+        ordered[..., below] * (1 - part) + ordered[..., above] * part,
+        ordered[..., ~below] * (1 - part) + ordered[..., ~above] * part,
+    )
+
+
+def invalid_values(y: Array, model: CurveModel) -> str:
+    """What the noise model needs and these values lack, if anything."""
+    seen = y[np.isfinite(y)]
+    if model.counts and ((seen < 0) | (np.abs(seen - np.rint(seen)) > 0.01)).any():
+        return "counts, which are whole and not negative"
+    return "values above zero" if model.noise == "gamma" and (seen <= 0).any() else ""
+
+
+def screen(y: Array, model: CurveModel) -> int:
+    """Why a (channel, point) series cannot be fitted, or 0."""
+    if np.isfinite(y).any(0).sum() < MIN_SAMPLES:
+        return Status.TOO_FEW_SAMPLES
+    if invalid_values(y, model):
+        return Status.INVALID
+    varies = np.fmax.reduce(y, 1) > np.fmin.reduce(y, 1)
+    return 0 if varies.any() else Status.CONSTANT

@@ -1,0 +1,45 @@
+"""The constants and records of kernels/lark_*.h."""
+
+from typing import Any
+
+import numpy as np
+
+MAX_CHANNELS = 8  # and energy bands
+HEIGHT, TIME, WIDTH, SKEW, TAIL, LAG, SHARES = range(7)  # an atom's coordinates
+LEVELS = SKEW
+COORDINATES = LEVELS + 2 * MAX_CHANNELS
+MOVES = ("birth", "death", "split", "merge", "update", "slide", "noise", "narrowing", "swap")
+MAX_GROUP, MAX_UNKNOWNS = 6, 32
+TIME_LIMIT = 0.55
+
+
+def _fields(dtype: str, names: str, *shape: int) -> list[Any]:
+    return [(name, dtype, shape) for name in names.split()]
+
+
+MODEL = np.dtype(
+    [
+        ("key", "u8"),
+        *_fields("i4", "kernel noise channels bands capacity symmetric trend"),
+        *_fields("u4", "free smooth"),  # bit sets: a pulse's coordinates, and those with a slope
+        *_fields("i4", "group_limit moves_per_pulse"),
+        ("slide_share", "f4"),
+        ("power", "f4"),  # of the likelihood: below 1 if the noise is correlated
+        # A height u has the density |u|^(-1 - alpha) exp(-beta |u|) / exp(log_height_mass).
+        *_fields("f4", "alpha beta min_height max_height log_height_mass min_width max_width"),
+        *_fields("f4", "count_shape count_rate"),  # of the gamma prior on the expected count
+        ("mark_spread", "f4", COORDINATES),
+        # Each pair of centre and spread is a normal prior; that of the precision is on its log.
+        ("level_centre", "f4", MAX_CHANNELS),
+        *_fields("f4", "level_spread min_level"),
+        ("precision_centre", "f4", MAX_CHANNELS),
+        *_fields("f4", "precision_spread max_log_precision narrowing_centre narrowing_spread"),
+        ("widest_bin", "f4"),
+        ("log_energy", "f4", MAX_CHANNELS),
+        ("response", "f4", (MAX_CHANNELS, MAX_CHANNELS)),
+    ],
+    align=True,
+)
+ATOM = np.dtype([("at", "f4", COORDINATES), ("is_background", "i4")])
+STATE = np.dtype([("count", "i4"), ("narrowing", "f4"), ("log_precision", "f4", MAX_CHANNELS)])
+LEDGER = np.dtype([("moves", "i8"), *_fields("i8", "tried accepted", len(MOVES))])
