@@ -112,10 +112,12 @@ def _through_camera(rng: np.random.Generator, light: Array) -> Array:
 
 
 def save(recording: xr.Dataset, path: Path) -> None:
-    """As a Zarr store, which appears only once it is whole."""
+    """As a Zarr store with a group `truth`. It appears only once it is whole."""
     if path.exists():
         raise FileExistsError(f"{path} exists; a recording is never replaced")
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(".partial", f"{path.name}.", path.parent) as folder:
-        write_groups({"": recording}, Path(folder) / "store")
+        truth = xr.Dataset(coords=recording.coords).reset_coords()
+        groups = {"": recording.drop_vars(recording.coords), "truth": truth}
+        write_groups(groups, Path(folder) / "store")
         (Path(folder) / "store").rename(path)

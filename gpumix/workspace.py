@@ -62,9 +62,8 @@ class Workspace:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if not (
-            self.store.exists() and any(self.records.glob("*.record"))
-        ):  # nothing worth keeping
+        can_resume = self.store.exists() and any(self.records.glob("*.record"))
+        if not can_resume:
             self._clear()
             (self.folder / LOCK).unlink()
             self.folder.rmdir()
@@ -102,9 +101,7 @@ class Workspace:
         self.store.rename(self.path)
 
     def _clear(self) -> None:
-        self._manifest.unlink(
-            missing_ok=True
-        )  # first, so that a half-cleared folder is not resumed
+        self._manifest.unlink(missing_ok=True)  # first, lest a half-cleared folder be resumed
         for entry in self.folder.iterdir():
             if entry.is_dir():
                 shutil.rmtree(entry)

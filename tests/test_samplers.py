@@ -63,7 +63,8 @@ def test_reference_keeps_the_joint_distribution(name):
 MISTAKES = {
     "Eq. 15 as printed": (
         "default",
-        "shape * tally.sum) /\n                gamma_variate(stream, model.mean_shape[part] + shape *",
+        "shape * tally.sum) /\n                "
+        "gamma_variate(stream, model.mean_shape[part] + shape *",
         "tally.sum) / gamma_variate(stream, model.mean_shape[part] +",
     ),
     "Eq. 17 as printed": ("paper", "log_ratio + log_hastings", "log_ratio - log_hastings"),

@@ -19,4 +19,4 @@ def run(out: str, **options: Any) -> None:
     from gpumix.simulation import save
 
     save(gpumix.simulate(**options), Path(out))
-    print(f"Wrote {out}: frames, dark, true_mean, true_si and true_fade_probability")
+    print(f"Wrote {out}: frames, dark and the group truth")

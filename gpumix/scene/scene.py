@@ -72,5 +72,5 @@ class Scene:
     def place_grids(self, region: tuple[slice, ...]) -> list[Array]:
         """The row and the column of each pixel in a region, flattened."""
         spans = [place[at] for place, at in zip(self.places, region, strict=True)]
-        row, column = (0, 0, *self.picked, *np.meshgrid(*spans, indexing="ij"))[-2:]
-        return [np.ravel(grid) for grid in np.broadcast_arrays(row, column)]
+        places: list[Any] = [0, 0, *self.picked, *np.meshgrid(*spans, indexing="ij")]
+        return [np.ravel(grid) for grid in np.broadcast_arrays(*places[-2:])]

@@ -54,7 +54,7 @@ def _bytes(name: str, value: Any) -> int:
 
 @dataclass(frozen=True)
 class Execution(Settings):
-    """Where and how to run. Only the seed and the engine change the numbers."""
+    """Where and how to run."""
 
     out: Any = setting(None, None, "the Zarr store to write", "OUT.zarr")
     overwrite: bool = setting(False, flag, "replace an earlier result, finished or not")

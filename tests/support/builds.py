@@ -107,7 +107,7 @@ def emulated_cupy(reverse=False, source=None, used=None):
             get_current_stream=lambda: nothing,
         ),
     )
-    return mock.patch("gpumix.engines.cuda.import_module", lambda name: cupy)
+    return mock.patch("gpumix.engines.cuda.import_module", return_value=cupy)
 
 
 def emulated_engine(width, **options):
