@@ -87,8 +87,11 @@ struct Turn {
 };
 
 INLINE Move choose_move(const Model& model, Luck& luck) {
-  if (luck.uniform() < model.slide_share) return SLIDE;
-  return Move(at_most<int>(luck.below(7), UPDATE));
+  float level = luck.uniform();
+  if ((level -= model.slide_share) < 0) return SLIDE;
+  if ((level -= model.birth_share) < 0) return luck.below(2) ? BIRTH : DEATH;
+  if ((level -= model.split_share) < 0) return luck.below(2) ? SPLIT : MERGE;
+  return UPDATE;
 }
 
 // The curve is painted afresh, so rounding never builds up and a run can be cut anywhere.

@@ -7,6 +7,7 @@ import pytest
 
 from gpumix.engines.base import Sizes
 from gpumix.engines.cuda import TEAM_WIDTH, compile_options, kernel_source
+from gpumix.lark.curve.chains import KERNELS
 from gpumix.settings import MAX_COMPONENTS
 
 CUPY_ADDS = ("-ftz=true", "--device-as-default-execution-space")
@@ -19,7 +20,9 @@ def compile_kernels(architecture, width, sizes):
     else:
         nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="NVRTC is not installed")
     options = (*compile_options(width, sizes), *CUPY_ADDS, f"-arch={architecture}", "-Xptxas=-v")
-    _, program = nvrtc.nvrtcCreateProgram(kernel_source().encode(), b"gpumix.cu", 0, [], [])
+    _, program = nvrtc.nvrtcCreateProgram(
+        kernel_source(sizes.entry).encode(), b"gpumix.cu", 0, [], []
+    )
     (error,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
     log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
     nvrtc.nvrtcGetProgramLog(program, log)
@@ -37,3 +40,9 @@ def test_default_build_compiles_without_warnings_or_spills(architecture):
 @pytest.mark.parametrize(("width", "nodes"), [(8, 128), (32, 512)])
 def test_largest_builds_compile(width, nodes):
     assert "advance_chains" in compile_kernels("sm_90", width, Sizes(nodes, MAX_COMPONENTS))
+
+
+def test_lark_compiles_without_warnings():
+    log = compile_kernels("sm_90", TEAM_WIDTH, KERNELS)
+    assert "advance_curves" in log
+    assert "warning" not in log, log

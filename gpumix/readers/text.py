@@ -20,7 +20,7 @@ BEFORE_TIME = re.compile(r"^(?!\d{4})([^:]* )?(?=\d\d:)")
 DECORATED_NUMBER = re.compile(r"""[-+$€£('="]*\s?\d[\d.,]*\s?[^\d]{0,4}""")
 
 
-def text_contents(path: Path) -> Contents:
+def text_contents(path: Path, with_times: bool = False) -> Contents:
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError(
@@ -42,7 +42,7 @@ def text_contents(path: Path) -> Contents:
     for column in columns:
         values, unit = numbers(table.body, column, mark), _unit(table, column, headings[column])
         leads_others = column == columns[0] and len(columns) > 1
-        if _counts_samples(values, headings[column], unit, leads_others):
+        if not with_times and _counts_samples(values, headings[column], unit, leads_others):
             rate = rate or clock.rate_of_times(values, unit)
         else:
             series[names[column]] = values, unit

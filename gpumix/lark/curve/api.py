@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from gpumix.calibrate import MIN_SAMPLES
 from gpumix.execute import execute
 from gpumix.lark.curve.design import Design, Detector, numbers
 from gpumix.lark.curve.job import CurveJob, invalid_values
@@ -18,6 +19,7 @@ from gpumix.rows import Array
 from gpumix.scene import Scene, open_scene
 from gpumix.scene.select import open_recording
 from gpumix.settings import Camera, Execution, Reading, Selection, route
+from gpumix.settings.base import number, several
 
 KEEP_ALL_UP_TO, KEEP_FEW = 100, 40  # series, and draws for each of more
 
@@ -29,6 +31,8 @@ def fit_curve(
     bin_width: Any = None,
     exposure: Any = None,
     weights: Any = None,
+    rates: bool = False,
+    within: tuple[float, float] | None = None,
     channels: bool = False,
     energies: Any = None,
     response: Any = None,
@@ -42,6 +46,8 @@ def fit_curve(
     bin_width: of the bins centred on x, over which the kernels are then averaged.
     exposure: of each count; by default the bin's width, or 1. The curve is a rate per exposure.
     weights: the relative precision of each point, for Gaussian or gamma noise.
+    rates: whether y holds counts divided by their exposure, rather than the counts.
+    within: the range of x to fit.
     channels: whether the last axis of y holds channels that share their pulses. An xarray
         dimension named "channel" implies this, as do the next two.
     energies: of each band, for the lags. By default each is e times the one before.
@@ -63,6 +69,10 @@ def fit_curve(
     recordings = _open_channels(y, reading) if channels else [open_recording(y, reading)]
     detector = Detector.checked(len(recordings), energies, response)
     design = _design(x, recordings[0], bin_width, exposure, weights, model, detector)
+    if within is not None:
+        design, recordings = _cropped(design, recordings, within)
+    if rates:
+        recordings = [_counted(each, design, model) for each in recordings]
     scene = _scene(recordings, selection, model)
     if not scene.dims and (needed := invalid_values(np.asarray(scene.intensity), model)):
         raise ValueError(f"{model.noise} noise needs {needed}, but {scene.source} holds others")
@@ -103,6 +113,24 @@ def _labelled(recordings: list[Recording]) -> xr.DataArray:
     frames = np.concatenate([each.frames for each in recordings]) if others else first.frames
     attrs = {"units": first.units, "frame_rate": first.frame_rate}
     return xr.DataArray(frames, first.coords, ("time", *first.dims), attrs=attrs)
+
+
+def _cropped(
+    design: Design, recordings: list[Recording], within: Any
+) -> tuple[Design, list[Recording]]:
+    low, high = several(number(), 2)("within", within)
+    inside = (design.x >= low) & (design.x <= high)
+    if inside.sum() < MIN_SAMPLES:
+        raise ValueError(f"within must hold at least {MIN_SAMPLES} points, not {inside.sum()}")
+    bins = design.bin_width[inside] if design.bin_width.any() else None
+    design = Design.checked(design.x[inside], bins, design.weight[inside], design.detector)
+    return design, [replace(each, frames=each.frames[inside]) for each in recordings]
+
+
+def _counted(recording: Recording, design: Design, model: CurveModel) -> Recording:
+    if not model.counts:
+        raise ValueError(f"rates belongs to the noises of counts, not to {model.noise}")
+    return replace(recording, frames=np.rint(recording.frames.T * design.weight).T)
 
 
 def _scene(recordings: list[Recording], selection: Selection, model: CurveModel) -> Scene:

@@ -10,6 +10,7 @@ from scipy.special import expit, logit, softmax
 from gpumix.engines import Engine
 from gpumix.lark.curve.chains import KERNELS, Kept, send
 from gpumix.lark.curve.design import Design, typical_weight
+from gpumix.lark.curve.model import Problems, free_coordinates, shapes_record
 from gpumix.lark.curve.records import (
     HEIGHT,
     LAG,
@@ -20,7 +21,6 @@ from gpumix.lark.curve.records import (
     TIME,
     WIDTH,
 )
-from gpumix.lark.curve.model import Problems, free_coordinates, shapes_record
 from gpumix.lark.curve.settings import CurveModel
 from gpumix.rows import Array
 
@@ -39,7 +39,9 @@ class Draws:
     def from_chains(cls, kept: Kept, problem: Problems, model: CurveModel, design: Design) -> Self:
         states, channels = kept.states.ravel(), design.detector.channels
         longest = states["count"].max()
-        pulses = kept.pulses.reshape(len(states), *kept.pulses.shape[-2:])[:, :longest].astype(float)
+        pulses = kept.pulses.reshape(len(states), *kept.pulses.shape[-2:])[:, :longest].astype(
+            float
+        )
         pulses[np.arange(longest) >= states["count"][:, None]] = np.nan
         levels = kept.backgrounds["at"].reshape(len(states), -1)[:, LEVELS : LEVELS + 2 * channels]
         ends = levels.reshape(-1, 2, channels)[:, [0, int(model.trend)]].astype(float)

@@ -41,7 +41,9 @@ class CurveJob:
 
     @cached_property
     def outputs(self) -> Outputs:
-        return curve_outputs(self.design, self.model, self.sampler, self.kept, self.units, self.dtype)
+        return curve_outputs(
+            self.design, self.model, self.sampler, self.kept, self.units, self.dtype
+        )
 
     @cached_property
     def device_bytes(self) -> int:
@@ -99,7 +101,7 @@ class CurveJob:
             "rhat": posterior.rhat,
             "ess": posterior.ess,
             "moves": tried.sum() / self.sampler.chains,
-            "acceptance": accepted / np.where(tried, tried, np.nan),
+            "acceptance": accepted / np.where(tried * accepted.any(), tried, np.nan),
             "pulses/count_probability": probabilities,
         }
         if "noise" in draws.values:
@@ -121,7 +123,9 @@ class CurveJob:
     def _stored(self, draws: Draws) -> dict[str, Array]:
         picked = self.outputs.coords["draw"][0]
         return {
-            f"draws/{name}": values.reshape(self.sampler.chains, self.sampler.draws, *values.shape[1:])[:, picked]
+            f"draws/{name}": values.reshape(
+                self.sampler.chains, self.sampler.draws, *values.shape[1:]
+            )[:, picked]
             for name, values in draws.values.items()
         }
 

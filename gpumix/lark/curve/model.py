@@ -7,7 +7,18 @@ import numpy as np
 from scipy.special import exp1
 
 from gpumix.lark.curve.design import Design, Detector, padded, typical_weight
-from gpumix.lark.curve.records import HEIGHT, LAG, MAX_GROUP, MAX_UNKNOWNS, MODEL, SHARES, SKEW, TAIL, TIME, WIDTH
+from gpumix.lark.curve.records import (
+    HEIGHT,
+    LAG,
+    MAX_GROUP,
+    MAX_UNKNOWNS,
+    MODEL,
+    SHARES,
+    SKEW,
+    TAIL,
+    TIME,
+    WIDTH,
+)
 from gpumix.lark.curve.settings import KERNELS, NOISES, CurveModel, CurveSampler
 from gpumix.lark.curve.thinning import ladder
 from gpumix.rows import Array, Rows
@@ -82,6 +93,8 @@ def shared_record(model: CurveModel, sampler: CurveSampler, design: Design) -> A
         "group_limit": min(1 + (MAX_UNKNOWNS - largest) // len(smooth), MAX_GROUP),
         "moves_per_pulse": sampler.moves_per_pulse,
         "slide_share": sampler.slide_share,
+        "birth_share": (1 - sampler.slide_share) * 2 / 7,
+        "split_share": (1 - sampler.slide_share) * 2 / 7,
         "alpha": model.alpha,
         "count_shape": 2,
         "count_rate": 2 / model.expected_pulses,
@@ -146,7 +159,9 @@ def _pose_one(
 
     efficiency = record["response"].sum() / bands
     noise = np.linalg.norm(deviation) / efficiency
-    low = model.min_height / scale if model.min_height else max(noise / 2, 1e-4 / efficiency)
+    # So steep a measure finds a pulse far above its cut-off absurd, and resists every new one.
+    least = np.clip(1 / (20 * efficiency), noise / 2, 1.5 * noise) if model.alpha > 1 else noise / 2
+    low = model.min_height / scale if model.min_height else max(least, 1e-4 / efficiency)
     falloff = model.height_scale / scale if model.height_scale else 0.5 / efficiency
     set_heights(record, low, MAX_HEIGHT * max(1 / efficiency, low), falloff)
 
@@ -169,7 +184,9 @@ def _pose_one(
     return values, weights, offset, scale, noise * scale
 
 
-def _first_look(values: Array, weights: Array, lag: int, model: CurveModel) -> tuple[float, float, float]:
+def _first_look(
+    values: Array, weights: Array, lag: int, model: CurveModel
+) -> tuple[float, float, float]:
     """One channel's background, its noise at a typical weight, and its amplitude."""
     if len(values) <= lag:
         return values.mean() if len(values) else 0, 0, 0

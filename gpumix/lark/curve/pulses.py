@@ -13,7 +13,7 @@ PER_PULSE = (*INTERVALS, "asymmetry", "tail", "lag", "share")
 
 
 def pulse_table(draws: Draws, height: float) -> list[dict[str, Array]]:
-    """In order of time: each pulse's medians and 90% limits, and the share of draws that have it."""
+    """Each pulse's medians and 90% limits, and the share of draws that have it."""
     draws = draws[:: -(-len(draws) // MAX_DRAWS)]
     counted = draws.counted(height)
     draw = np.nonzero(counted)[0]

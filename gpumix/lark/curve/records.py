@@ -23,7 +23,8 @@ MODEL = np.dtype(
         *_fields("i4", "kernel noise channels bands capacity symmetric trend"),
         *_fields("u4", "free smooth"),  # bit sets: a pulse's coordinates, and those with a slope
         *_fields("i4", "group_limit moves_per_pulse"),
-        ("slide_share", "f4"),
+        # Of the moves. Births include deaths and splits include merges; the rest are updates.
+        *_fields("f4", "slide_share birth_share split_share"),
         ("power", "f4"),  # of the likelihood: below 1 if the noise is correlated
         # A height u has the density |u|^(-1 - alpha) exp(-beta |u|) / exp(log_height_mass).
         *_fields("f4", "alpha beta min_height max_height log_height_mass min_width max_width"),

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit, gammaln, softmax, xlogy
 
 from gpumix.engines import Engine, Schedule
+from gpumix.lark.curve.model import Problems
 from gpumix.lark.curve.records import (
     COORDINATES,
     HEIGHT,
@@ -23,7 +24,6 @@ from gpumix.lark.curve.records import (
     TIME_LIMIT,
     WIDTH,
 )
-from gpumix.lark.curve.model import Problems
 from gpumix.lark.curve.settings import KERNELS, NOISES
 from gpumix.rows import Array
 
@@ -112,7 +112,9 @@ class Posterior:
         size = abs(height) if model["symmetric"] else height
         if not model["min_height"] < size < model["max_height"]:
             return -np.inf
-        return -(1 + model["alpha"]) * np.log(size) - model["beta"] * size - model["log_height_mass"]
+        return (
+            -(1 + model["alpha"]) * np.log(size) - model["beta"] * size - model["log_height_mass"]
+        )
 
     def log_prior(self, pulse: Array) -> float:
         low, high = self.model["min_width"], self.model["max_width"]
@@ -133,13 +135,16 @@ class Chain:
         self.state = posterior.scored(state)
         self.rate = 1.0  # the expected number of pulses
 
-    def sweep(self, moves: int) -> None:
+    def sweep(self, moves: int) -> Array:
+        """Returns how often each kind of move was tried."""
         count, model = len(self.state.pulses), self.model
         self.rate = self.rng.gamma(model["count_shape"] + count, 1 / (model["count_rate"] + 1))
-        choices = self.birth, self.death, self.split, self.merge, *[self.update] * 3
-        for choice in self.rng.integers(len(choices), size=moves):
-            choices[choice]()
+        kinds = self.birth, self.death, self.split, self.merge, self.update
+        choices = np.minimum(self.rng.integers(7, size=moves), 4)
+        for choice in choices:
+            kinds[choice]()
         self.update_globals()
+        return np.bincount(choices, minlength=len(kinds))
 
     def attempt(self, proposed: State, log_ratio: float) -> None:
         proposed = self.posterior.scored(proposed)
@@ -212,7 +217,9 @@ class Chain:
             height = first[HEIGHT] + second[HEIGHT]
             parent = first + second[HEIGHT] / height * (second - first)
             parent[HEIGHT] = height
-            self.exchange(places, [parent], -self.log_split_ratio(parent, second - first, count - 1))
+            self.exchange(
+                places, [parent], -self.log_split_ratio(parent, second - first, count - 1)
+            )
 
     def step(self) -> float:
         return 2 * 10 ** self.rng.uniform(-2.5, 0) * self.rng.normal()
@@ -221,7 +228,10 @@ class Chain:
         model, channels = self.model, self.posterior.channels
 
         def walk(name: str, value: Any, index: Any, prior: str, **changes: Any) -> None:
-            centre, spread = np.atleast_1d(model[f"{prior}_centre"])[index], model[f"{prior}_spread"]
+            centre, spread = (
+                np.atleast_1d(model[f"{prior}_centre"])[index],
+                model[f"{prior}_spread"],
+            )
             log_ratio = log_normal(value, centre, spread)
             log_ratio -= log_normal(getattr(self.state, name), centre, spread)
             self.attempt(replace(self.state, **{name: value}, **changes), log_ratio)
@@ -262,13 +272,15 @@ def advance(
             pulses, levels.reshape(2, -1).astype(float), record["log_precision"][:channels] + 0.0,
             narrowing, posterior.paint_all(pulses, narrowing),
         )  # fmt: skip
-        chain = Chain(np.random.default_rng([model["key"], index, schedule.begin]), posterior, state)
+        chain = Chain(
+            np.random.default_rng([model["key"], index, schedule.begin]), posterior, state
+        )
 
         for since in range(1 - schedule.warmup, schedule.draws * schedule.thin + 1):
             engine.check_open()
             if since <= 0:
                 ledger["moves"] = model["moves_per_pulse"] * (len(chain.state.pulses) + 4)
-            chain.sweep(ledger["moves"])
+            ledger["tried"][:5] += chain.sweep(ledger["moves"])
             state = chain.state
             record["count"], record["narrowing"] = len(state.pulses), state.narrowing
             record["log_precision"][:channels], levels[:] = state.log_precision, state.levels.flat

@@ -222,9 +222,13 @@ class CurveFit:
 
     def _alone(self) -> Self:
         if self.shape:
-            raise ValueError(f"plot one series at a time, such as fit[{', '.join('0' * len(self.shape))}]")
+            raise ValueError(
+                f"plot one series at a time, such as fit[{', '.join('0' * len(self.shape))}]"
+            )
         if np.isnan(self.maps["count"]):
-            raise ValueError(f"this series was not fitted: it is {', '.join(self.summary()['flagged'])}")
+            raise ValueError(
+                f"this series was not fitted: it is {', '.join(self.summary()['flagged'])}"
+            )
         return self
 
     def _is_own(self, x: ArrayLike) -> bool:

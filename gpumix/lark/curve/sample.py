@@ -110,7 +110,9 @@ class Sampling:
         for _ in range(2 if len(rows) else 0):
             problems = self._pose(y[rows], keys[rows], found[rows])
             _, kept = self._advance(problems, start(problems, 1), PILOT)
-            times = [self._residual_time(kept[i], problems[i], y[row]) for i, row in enumerate(rows)]
+            times = [
+                self._residual_time(kept[i], problems[i], y[row]) for i, row in enumerate(rows)
+            ]
             found[rows] = np.clip(times, 1, most)
         return np.where(found > 1.5, found, 1)
 

@@ -35,7 +35,7 @@ class CurveModel(Settings):
     )
     noise: str = setting("gaussian", _word(*NOISES), ", ".join(NOISES), "WORD")
     trend: bool = setting(False, flag, "let the baseline slope")
-    min_height: float | None = setting(None, positive, "of any pulse (default: half the noise)")
+    min_height: float | None = setting(None, positive, "of any pulse (default: near the noise)")
     height_scale: float | None = setting(
         None, positive, "above which a gamma measure falls off (default: half the amplitude)"
     )
@@ -91,7 +91,9 @@ class CurveSampler(Settings):
         0.15, number(0, 0.9), "of the moves, that shift overlapping pulses together"
     )
     rungs: int = setting(1, whole(1, 32), "above 1, the rungs of a parallel thinning ladder", "N")
-    thinning: float = setting(0.7, number(0.3, 0.999), "the share of the data that a rung passes on")
+    thinning: float = setting(
+        0.7, number(0.3, 0.999), "the share of the data that a rung passes on"
+    )
 
 
 @dataclass(frozen=True)
@@ -102,5 +104,8 @@ class CurveReport(Settings):
         None, number(0), "count and list the pulses at least this tall (default: 3 x the noise)"
     )
     keep: int | None = setting(
-        None, whole(1, 2**31), "draws to store for each series (default: all, up to 100 series)", "N"
+        None,
+        whole(1, 2**31),
+        "draws to store for each series (default: all, up to 100 series)",
+        "N",
     )

@@ -1,5 +1,7 @@
 """Parallel thinning: fainter copies of a series, whose posteriors are easier to cross."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from gpumix.lark.curve.settings import NOISES
@@ -14,7 +16,7 @@ def ladder(values: Array, weights: Array, model: Array, shares: Array) -> tuple[
     rng = np.random.Generator(np.random.Philox(key=int(model["key"])))
     precision = np.exp(model["precision_centre"][: len(values), None].astype(float))
     rungs = [values]
-    for before, after in zip(shares[:-1], shares[1:], strict=True):
+    for before, after in pairwise(shares):
         held, kept = np.where(weights > 0, weights, 1) * before, after / before
         match NOISES[model["noise"]]:
             case "gaussian":
