@@ -10,6 +10,29 @@ INLINE float log_birth_density(const Model& model, const Atom& atom) {
   return model.log_prior(atom) - model.log_height_prior(atom[HEIGHT]) + log_f(height);
 }
 
+constexpr float WIDE = 0.04f;  // of the data's range
+
+// A wide pulse mostly raises the whole curve, which the data forbid. So half of the time the
+// background makes way for it, by its mean: a shear, which leaves the ratio as it is.
+OUTLINE void make_way(const Chain& chain, Luck& luck, const Atom& pulse, float sign,
+                      Change& change) {
+  if (pulse[BREADTH] < WIDE || luck.below(2)) return;
+  const Model& model = chain.model;
+  Painter brush = chain.painter();
+  Span span = brush.span(pulse);
+  brush.clear(chain.shift, span);
+  brush.add(pulse, sign / model.observed, chain.shift, span);
+  chain.take(change, 0);
+  Atom background = change.before.atoms[0];
+  for (int c = 0, row = 0; c < model.channels; ++c, row += chain.axis.points) {
+    float mean = sum_points({row + span.begin, row + span.end},
+                            [&](int i) { return chain.shift[i] * (chain.data.weights[i] > 0); });
+    for (int end = 0; end <= model.trend; ++end)
+      background[LEVELS + end * model.channels + c] -= mean;
+  }
+  change.after.add(background);
+}
+
 OUTLINE bool birth(Chain& chain, Luck& luck) {
   const Model& model = chain.model;
   if (chain.state.count == model.capacity) return false;
@@ -23,6 +46,7 @@ OUTLINE bool birth(Chain& chain, Luck& luck) {
     if (has(model.free, d)) atom[d] = model.mark_spread[d] * luck.normal();
   if (model.log_prior(atom) < IMPOSSIBLE / 2) return false;  // rounded on to a bound
   Change change;
+  make_way(chain, luck, atom, 1, change);
   change.after.add(atom);
   return chain.attempt(luck, change, -log_f(chain.state.count + 1) - log_birth_density(model, atom));
 }
@@ -30,10 +54,12 @@ OUTLINE bool birth(Chain& chain, Luck& luck) {
 OUTLINE bool death(Chain& chain, Luck& luck) {
   int count = chain.state.count;
   if (count == 0) return false;
+  int place = 1 + luck.below(count);
+  Atom atom = chain.atoms[place];
   Change change;
-  chain.take(change, 1 + luck.below(count));
-  return chain.attempt(luck, change,
-                       log_f(count) + log_birth_density(chain.model, change.before.atoms[0]));
+  make_way(chain, luck, atom, -1, change);
+  chain.take(change, place);
+  return chain.attempt(luck, change, log_f(count) + log_birth_density(chain.model, atom));
 }
 
 // A random walk in one coordinate, with a step of any size from tiny to bold.

@@ -32,7 +32,7 @@ struct Model {
   u64 key;
   int kernel, noise, channels, bands, capacity, symmetric, trend;
   u32 free, smooth;
-  int group_limit, moves_per_pulse;
+  int observed, group_limit, moves_per_pulse;
   float slide_share, birth_share, split_share, power;
   float alpha, beta, min_height, max_height, log_height_mass, min_width, max_width;
   float count_shape, count_rate, mark_spread[COORDINATES];

@@ -52,7 +52,9 @@ INLINE float log_normal_ratio(float proposed, float current, float centre, float
 INLINE bool update_precision(Chain& chain, Luck& luck, int c, bool bold) {
   const Model& model = chain.model;
   // Bold steps are for the warm-up, and for counts, which may say next to nothing about r.
-  float step = bold ? luck.between(0.1f, 3) : 3.5f / sqrtf(chain.power * chain.axis.points);
+  float timid = 3.5f / sqrtf(chain.power * chain.axis.points);
+  float step = model.noise == NEGATIVE_BINOMIAL ? luck.between(timid, 5) : timid;
+  if (bold) step = luck.between(0.3f, 5);
   float current = chain.state.log_precision[c], proposed = current + step * luck.normal();
   if (proposed > model.max_log_precision) return false;
   bool accepted = luck.accepts(

@@ -46,7 +46,7 @@ def worst(scores):
 
 @pytest.mark.parametrize("world", WORLDS, ids=str)
 def test_with_no_data_the_prior_comes_back(engine, world):
-    scores = prior_test(engine, world, 600, 20)
+    scores = prior_test(engine, world, 1500, 20)
     assert worst(scores) < LIMIT, scores
 
 
@@ -83,7 +83,7 @@ def faulty_engine(fault):
 @pytest.mark.parametrize("fault", ["birth", "split", "slide"])
 def test_a_wrong_ratio_trips_both_tests(fault):
     with faulty_engine(fault) as broken:
-        assert worst(prior_test(broken, World(), 600, 20)) > LIMIT
+        assert worst(prior_test(broken, World(), 1500, 20)) > LIMIT
         assert worst(joint_test(broken, World(), 800, 10)[0]) > LIMIT
 
 
@@ -161,7 +161,7 @@ def test_a_norris_pulse_peaks_at_zero_and_is_one_wide_at_one_over_e(skew):
     assert 0.886 < integrate.trapezoid(np.exp(log), z) < 1
 
 
-def short_run(engine, world=WORLDS[7], series=7):
+def short_run(engine, world=WORLDS[7], series=15):
     """The last warp is not full."""
     rng = np.random.default_rng(3)
     world = replace(world, points=64, weight=0.3)

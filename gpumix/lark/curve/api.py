@@ -120,11 +120,9 @@ def _cropped(
 ) -> tuple[Design, list[Recording]]:
     low, high = several(number(), 2)("within", within)
     inside = (design.x >= low) & (design.x <= high)
-    if inside.sum() < MIN_SAMPLES:
-        raise ValueError(f"within must hold at least {MIN_SAMPLES} points, not {inside.sum()}")
-    bins = design.bin_width[inside] if design.bin_width.any() else None
-    design = Design.checked(design.x[inside], bins, design.weight[inside], design.detector)
-    return design, [replace(each, frames=each.frames[inside]) for each in recordings]
+    if len(np.unique(design.x[inside & (design.weight > 0)])) < MIN_SAMPLES:
+        raise ValueError(f"within must hold at least {MIN_SAMPLES} different times")
+    return design[inside], [replace(each, frames=each.frames[inside]) for each in recordings]
 
 
 def _counted(recording: Recording, design: Design, model: CurveModel) -> Recording:

@@ -74,6 +74,11 @@ class Design:
         bins = per_point("bin_width", bin_width, len(times), 0)
         return cls(times, bins, per_point("weights or exposure", weight, len(times), 1), detector)
 
+    def __getitem__(self, points: Array) -> Self:
+        return type(self)(
+            self.x[points], self.bin_width[points], self.weight[points], self.detector
+        )
+
     @cached_property
     def middle(self) -> float:
         return float(self.x.min() + self.extent / 2)

@@ -10,6 +10,7 @@ from gpumix.calibrate import MIN_SAMPLES
 from gpumix.diagnostics import converged, rhat_and_ess
 from gpumix.engines import Engine
 from gpumix.lark.curve.chains import scratch_rows, stored_coordinates
+from gpumix.lark.curve.correlation import correlations
 from gpumix.lark.curve.design import Design
 from gpumix.lark.curve.draws import Draws
 from gpumix.lark.curve.model import capacity, shared_record
@@ -72,11 +73,16 @@ class CurveJob:
         rows = np.flatnonzero(results["status"] == 0)
         if len(rows):
             sampling = Sampling(engine, self.design, self.model, self.sampler)
-            for posterior in sampling.posteriors(y[rows], pixels.keys[rows]):
+            y, keys = y[rows], pixels.keys[rows]
+            correlation = correlations(sampling, y, keys)
+            results["correlation"][rows] = correlation
+            for posterior in sampling.posteriors(y, keys, correlation):
                 for name, values in self._summarise(engine, posterior).items():
                     # What runs over pulses is shorter than its room.
                     part = tuple(map(slice, np.shape(values)))
                     results[name][rows[posterior.row], *part] = values
+            if not self.model.correlation:
+                results["status"][rows[correlation > 1]] |= Status.CORRELATED.value
         return results
 
     def _summarise(self, engine: Engine, posterior: Posterior) -> dict[str, Any]:
@@ -85,10 +91,8 @@ class CurveJob:
         counts = draws.counted(height).sum(1)
         probabilities = count_probabilities(counts, room)
         crowded = (np.isfinite(draws.values["height"]).sum(1) == room).mean() > CROWDED_SHARE
-        correlation = 1 / problem.models["power"]
         status = Status.UNCONVERGED * ~converged(posterior.rhat, posterior.ess)
         status |= Status.CROWDED * crowded
-        status |= Status.CORRELATED * (correlation > 1 and not self.model.correlation)
         tried, accepted = (posterior.ledgers[name][:, 0].sum(0) for name in ("tried", "accepted"))
         found = {
             "status": status,
@@ -96,7 +100,6 @@ class CurveJob:
             "count_height": height,
             "count_rhat": rhat_and_ess(counts.reshape(self.sampler.chains, -1).astype(float))[0],
             "min_height": problem.models["min_height"] * problem.scale,
-            "correlation": correlation,
             "baseline": draws.values["baseline"].mean((0, 1)),
             "rhat": posterior.rhat,
             "ess": posterior.ess,
@@ -106,8 +109,7 @@ class CurveJob:
         }
         if "noise" in draws.values:
             found["noise"] = np.median(draws.values["noise"], 0)
-        table = sorted(pulse_table(draws, height), key=lambda row: -row["probability"])[:room]
-        table.sort(key=lambda row: float(row["time"]))
+        table = pulse_table(draws, height, room)
         for name in table[0] if table else ():
             found[f"pulses/{name}"] = np.array([row[name] for row in table])
         return found | self._curve(engine, draws) | self._stored(draws)

@@ -25,6 +25,7 @@ from gpumix.rows import Array, Rows
 
 MAX_HEIGHT = 10  # times the data's amplitude; it gives a stable curve a mean where no data are
 MIN_DEVIATION = 1e-5  # of the amplitude: single precision resolves no quieter noise
+QUIET_MEAN = 0.5586  # of the smallest four fifths of a standard normal's absolute values
 MIN_WIDTH = 5e-7  # of the range of x, for the same reason
 
 
@@ -90,6 +91,7 @@ def shared_record(model: CurveModel, sampler: CurveSampler, design: Design) -> A
         "trend": model.trend,
         "free": sum(1 << d for d in free),
         "smooth": sum(1 << d for d in smooth),
+        "observed": len(design.x),
         "group_limit": min(1 + (MAX_UNKNOWNS - largest) // len(smooth), MAX_GROUP),
         "moves_per_pulse": sampler.moves_per_pulse,
         "slide_share": sampler.slide_share,
@@ -126,12 +128,11 @@ def pose(
     model: CurveModel,
     sampler: CurveSampler,
 ) -> Problems:
-    """From (series, channel, point) data that vary, and that the noise model allows."""
-    shared, order = shared_record(model, sampler, design), design.order
-    records = np.repeat(shared, len(y))
+    """From (series, channel, point) data in order of time, which the noise model allows."""
+    records = np.repeat(shared_record(model, sampler, design), len(y))
     records["key"], records["power"] = keys, 1 / correlation
     posed = [
-        _pose_one(series[:, order], design.weight[order], records[row, ...], model, sampler)
+        _pose_one(series, design.weight, records[row, ...], model, sampler)
         for row, series in enumerate(y)
     ]
     return Problems(records, *map(np.stack, zip(*posed, strict=True)))
@@ -165,6 +166,7 @@ def _pose_one(
     falloff = model.height_scale / scale if model.height_scale else 0.5 / efficiency
     set_heights(record, low, MAX_HEIGHT * max(1 / efficiency, low), falloff)
 
+    record["observed"] = seen.sum(1).max()
     record["level_spread"] = max(1, level.max())
     record["min_level"] = -1e30
     if model.noise != "gaussian":
@@ -191,7 +193,8 @@ def _first_look(
     if len(values) <= lag:
         return values.mean() if len(values) else 0, 0, 0
     steps = np.abs(values[lag:] - values[:-lag]) / np.sqrt(1 / weights[lag:] + 1 / weights[:-lag])
-    # Most steps of sparse counts are zero.
-    deviation = 1.4826 * np.median(steps) or np.linalg.norm(steps) / np.sqrt(len(steps))
+    # The largest steps are the pulses'. Among sparse counts, all the rest are zero.
+    quiet = np.sort(steps)[: -(-4 * len(steps) // 5)].mean() / QUIET_MEAN
+    deviation = quiet or np.linalg.norm(steps) / np.sqrt(len(steps))
     base = np.quantile(values, 0.5 if model.symmetric else 0.3)
     return base, deviation, np.abs(values - base).max()

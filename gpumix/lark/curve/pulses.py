@@ -12,7 +12,7 @@ INTERVALS = ("time", "height", "width")
 PER_PULSE = (*INTERVALS, "asymmetry", "tail", "lag", "share")
 
 
-def pulse_table(draws: Draws, height: float) -> list[dict[str, Array]]:
+def pulse_table(draws: Draws, height: float, rows: int) -> list[dict[str, Array]]:
     """Each pulse's medians and 90% limits, and the share of draws that have it."""
     draws = draws[:: -(-len(draws) // MAX_DRAWS)]
     counted = draws.counted(height)
@@ -45,7 +45,8 @@ def pulse_table(draws: Draws, height: float) -> list[dict[str, Array]]:
                 limits = np.quantile(pulses[name][members], [0.05, 0.95])
                 row[f"{name}_low"], row[f"{name}_high"] = limits
             table.append(row | {"probability": np.array(len(members) / len(draws))})
-    return sorted(table, key=lambda row: float(row["time"]))
+    likeliest = sorted(table, key=lambda row: -row["probability"])[:rows]
+    return sorted(likeliest, key=lambda row: float(row["time"]))
 
 
 def count_probabilities(counts: Array, capacity: int) -> Array:

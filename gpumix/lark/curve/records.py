@@ -22,6 +22,7 @@ MODEL = np.dtype(
         ("key", "u8"),
         *_fields("i4", "kernel noise channels bands capacity symmetric trend"),
         *_fields("u4", "free smooth"),  # bit sets: a pulse's coordinates, and those with a slope
+        ("observed", "i4"),  # points in a channel
         *_fields("i4", "group_limit moves_per_pulse"),
         # Of the moves. Births include deaths and splits include merges; the rest are updates.
         *_fields("f4", "slide_share birth_share split_share"),

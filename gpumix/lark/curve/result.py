@@ -165,7 +165,10 @@ class CurveFit:
             columns = {name: values[*places.T] for name, values in arrays.items()}
         else:
             checks.number("height", height, 0)
-            tables = [(index, pulse_table(draws, height)) for index, draws in self._each_series()]
+            tables = [
+                (index, pulse_table(draws, height, self.table.sizes["pulse"]))
+                for index, draws in self._each_series()
+            ]
             rows = [(index, row) for index, table in tables for row in table]
             places = np.array([index for index, _ in rows], int).reshape(len(rows), len(self.dims))
             columns = {name: np.array([row[name] for _, row in rows]) for name in names}

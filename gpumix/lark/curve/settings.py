@@ -83,8 +83,11 @@ class CurveSampler(Settings):
     chains: int = setting(2, whole(1, 64), "for each series", "N")
     warmup: int = setting(300, whole(1, 10**6), "iterations to discard", "N")
     draws: int = setting(500, whole(4, 10**5), "to keep from each chain", "N")
-    max_moves: float = setting(
-        3e6, number(0, 1e11), "until a chain has made this many, an unconverged series runs on", "N"
+    max_moves: float | None = setting(
+        None,
+        number(0, 1e11),
+        "of a chain, for which an unconverged series runs on (default: 3e6 to 9e6, by its length)",
+        "N",
     )
     moves_per_pulse: int = setting(20, whole(1, 10**4), "in one iteration", "N")
     slide_share: float = setting(
