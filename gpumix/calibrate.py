@@ -36,6 +36,9 @@ class Series(Rows):
     step: Array
     log_step: Array
     scale: Array  # the mean of `values` in the data's units
+    # (series, 3): `low`, then the mean and the mean square of what was recorded under it.
+    # All zero where nothing was.
+    hidden: Array
 
     @property
     def stop(self) -> Array:
@@ -89,13 +92,14 @@ def calibrate(pixels: Pixels, camera: Camera = Camera()) -> Calibrated:  # noqa:
     low = _low_limit(at(values, below), limit, step, mean)
 
     column = np.arange(values.shape[1])
+    hidden = _hidden_moments(values, below, low, noise)
     np.copyto(values, low[:, None] / 2, where=column < below[:, None])
     np.copyto(values, high[:, None], where=(column >= stop[:, None]) & (column < samples[:, None]))
     scale = np.nansum(values, 1) / samples
     values /= scale[:, None]
     series = Series(
         values, samples, below, samples - stop, low / scale, high / scale, step / scale, log_step,
-        scale,
+        scale, hidden / np.c_[scale, scale, scale**2],
     )  # fmt: skip
     status, fittable = _judge(series, constant, noise**2 / (si_sample * mean**2))
     status |= Status.PEDESTAL * (pixels.pedestal > BIASED * np.abs(mean))
@@ -146,6 +150,14 @@ def _low_limit(lowest: Array, limit: Array, step: Array, mean: Array) -> Array:
     return np.select([step > 0, limit > 0], [on_grid, limit], only_zeros)
 
 
+def _hidden_moments(ordered: Array, below: Array, low: Array, noise: Array) -> Array:
+    """See `Series.hidden`. A value further below zero than noise can reach marks a dropout."""
+    values = np.maximum(ordered[:, : max(below.max(), 1)], -5 * noise[:, None])
+    # Running sums, whose rounding does not depend on how many columns other rows need.
+    sums = [at(np.cumsum(values**power, 1), below - 1) / below for power in (1, 2)]
+    return np.where(below[:, None] > 0, np.c_[low, *sums], 0.0)
+
+
 def _has_clipped_member(peaks: Array, given: float | None) -> Array:
     ordered = np.sort(peaks, 1)
     samples = search(ordered, np.full(len(ordered), np.inf))
@@ -159,6 +171,7 @@ def _judge(series: Series, constant: Array, noise_share: Array) -> tuple[Array, 
     few = samples < MIN_SAMPLES
     noise_share = np.where(constant, 0, noise_share)
     hidden = (below + above > HIDDEN * samples) | (noise_share > ALL_NOISE)
+    hidden |= below * (series.low / 2 - series.hidden[:, 1]) > samples / 2  # a mean near zero
     deviation = np.sqrt(np.nansum((series.values - 1) ** 2, 1) / samples)
     coarse = ~(deviation >= MIN_DEVIATION * np.maximum(series.step, series.log_step))
     coarse |= at(series.values, below) == at(series.values, series.stop - 1)

@@ -31,10 +31,16 @@ class Figure(IntEnum):
 Queries: TypeAlias = dict[str, tuple[Figure, Any]]
 
 
-def evaluate(engine: Engine, draws: Any, queries: Queries) -> dict[str, Array]:
-    """Answer all queries in one launch, each as (series, argument, chain, draw)."""
+def evaluate(
+    engine: Engine, draws: Any, queries: Queries, hidden: Array | None = None
+) -> dict[str, Array]:
+    """Answer all queries in one launch, each as (series, argument, chain, draw).
+
+    `hidden` is `Series.hidden`, which enters the mean and the SI.
+    """
+    hidden = np.zeros((len(draws), 3)) if hidden is None else hidden
     blocks = [np.ones((len(draws), 1)) * argument for _, argument in queries.values()]
     widths = [block.shape[1] for block in blocks]
     figures = np.repeat([figure for figure, _ in queries.values()], widths)
-    results = engine.evaluate(draws, figures, np.hstack(blocks))
+    results = engine.evaluate(draws, hidden, figures, np.hstack(blocks))
     return dict(zip(queries, np.split(results, np.cumsum(widths)[:-1], 1), strict=True))

@@ -24,7 +24,7 @@ MAX_DRAWS = 256  # more would hardly narrow the Monte Carlo error of correlated 
 # The maps that say what the data can support.
 EVIDENCE = (
     "mean", "samples", "samples_below", "samples_above", "detection_limit", "saturation_limit",
-    "n_eff", "n_eff_si", "n_eff_level",
+    "mean_below", "rms_below", "n_eff", "n_eff_si", "n_eff_level",
 )  # fmt: skip
 
 
@@ -36,12 +36,14 @@ class Evidence:
         self._engine, self._draws = engine, draws[:, :, ::stride].copy()
         self.scale = scale[:, None]
         self.maps = {name: maps[name].reshape(len(scale), -1).astype(float) for name in EVIDENCE}
+        hidden = np.hstack([self["detection_limit"], self["mean_below"], self["rms_below"]])
+        self._hidden = np.where(self["samples_below"] > 0, (hidden / self.scale) ** [1, 1, 2], 0.0)
 
     def __getitem__(self, name: str) -> Array:
         return self.maps[name]
 
     def each_draw(self, figure: Figure, arguments: Array) -> Array:
-        return evaluate(self._engine, self._draws, {"": (figure, arguments)})[""]
+        return evaluate(self._engine, self._draws, {"": (figure, arguments)}, self._hidden)[""]
 
     def logs(self, figure: Figure, arguments: Array) -> Interval:
         return interval(np.log(np.maximum(self.each_draw(figure, arguments), 1e-300)))

@@ -84,20 +84,21 @@ def sample(
 
 def _watch(engine: Engine, draws: Any, problems: Problems) -> tuple[Array, Array]:
     """The quantities that convergence is judged on, and who presses on the table's bound."""
+    series = problems.series
+    # Under the detection limit the data say nothing, so chains there only wander in the prior.
+    fade = np.maximum(10 ** (-WATCHED_FADE_DB / 10), 1.1 * series.hidden[:, :1])
     figures = evaluate(
         engine,
         draws,
         {
             "mean": (Figure.MEAN, 0),
             "si": (Figure.SCINTILLATION, 0),
-            "fade": (Figure.FADE, 10 ** (-WATCHED_FADE_DB / 10)),
+            "fade": (Figure.FADE, fade),
             # Chains can agree on SI long before they agree on the density.
-            "density": (
-                Figure.LOG_DENSITY,
-                problems.series.quantiles(WATCHED_QUANTILES, uncensored=True),
-            ),
+            "density": (Figure.LOG_DENSITY, series.quantiles(WATCHED_QUANTILES, uncensored=True)),
             "narrow": (Figure.NARROW_SAMPLES, 0.5 / problems.table.cell_width[:, None] ** 2),
         },
+        series.hidden,
     )
-    pressed = figures.pop("narrow").mean((1, 2, 3)) > PRESSED_SHARE * problems.series.samples
+    pressed = figures.pop("narrow").mean((1, 2, 3)) > PRESSED_SHARE * series.samples
     return np.concatenate(list(figures.values()), 1), pressed

@@ -46,6 +46,8 @@ def describe_samples(data: Calibrated, maps: Maps, frame_rate: float) -> dict[st
         "status": status | Status.TOO_FEW_SAMPLES * (found["n_eff"] < MIN_INDEPENDENT),
         "detection_limit": series.low * series.scale,
         "saturation_limit": series.high * series.scale,
+        "mean_below": series.hidden[:, 1] * series.scale,
+        "rms_below": np.sqrt(series.hidden[:, 2]) * series.scale,
         "step": series.step * series.scale,
         "step_db": series.log_step * 10 / np.log(10),
     }

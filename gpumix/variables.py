@@ -68,6 +68,8 @@ def fit_outputs(job: FitJob) -> Outputs:
         "saturation": intensity("raw level of saturation"),
         "detection_limit": intensity("intensity under which samples are censored"),
         "saturation_limit": intensity("intensity over which samples are censored"),
+        "mean_below": intensity("mean of the samples under the detection limit"),
+        "rms_below": intensity("root mean square of the samples under the detection limit"),
         "step": intensity("quantisation step"),
         "step_db": Variable("quantisation step in decibels", "dB"),
         "histogram/edges": intensity("bin edge", "edge"),

@@ -35,7 +35,7 @@ INLINE void add_to_tally(Tally& tally, const Table& table, const Row<int>& taken
 // Leaves `densities.total` freshly summed.
 INLINE void allocate(const Dice& dice, const Table& table, const Curve* curves, int components,
                      Densities& densities, Tally* tallies) {
-  Row<float> scratch, undrawn, chance;
+  Row<float> scratch, undrawn, chance, uniforms;
   Row<int> densest, left, taken;
   Row<float>&total = densities.total, &highest = undrawn;
 
@@ -51,6 +51,7 @@ INLINE void allocate(const Dice& dice, const Table& table, const Curve* curves, 
   }
 
   each_slot(table.slots, [&](int i) { undrawn[i] = total[i], left[i] = table.count[i]; });
+  node_uniforms(dice, 0, table.slots, uniforms);
   for (int k = 0; k < components; ++k) {
     const Row<float>& density = densities.of(k, curves[k], table, scratch);
     each_slot(table.slots, [&](int i) {
@@ -58,7 +59,7 @@ INLINE void allocate(const Dice& dice, const Table& table, const Curve* curves, 
       chance[i] = share / undrawn[i];
       undrawn[i] -= share;
     });
-    if (!draw_binomials(dice, k, table.slots, left, chance, taken)) continue;
+    if (!draw_binomials(dice, k, table.slots, left, chance, uniforms, taken)) continue;
     each_slot(table.slots, [&](int i) { left[i] -= taken[i]; });
     add_to_tally(tallies[k], table, taken);
   }

@@ -38,18 +38,23 @@ INLINE void node_uniforms(const Dice& dice, int row, int slots, Row<float>& unif
 }
 
 // Inverts all nodes' distributions in step, which vectorises and does not diverge; only nodes
-// with a large mean take the rejection sampler. Returns whether any node drew more than zero.
+// with a large mean take the rejection sampler. Returns false if every draw is zero.
+//
+// `excess` comes in as uniforms, and goes out as fresh ones for the next row.
 INLINE bool draw_binomials(const Dice& dice, int row, int slots, const Row<int>& trials,
-                           const Row<float>& chance, Row<int>& drawn) {
+                           const Row<float>& chance, Row<float>& excess, Row<int>& drawn) {
   constexpr float LARGE_MEAN = 32;
   constexpr int LARGE = -1;
-  Row<float> excess, mass, odds;  // excess: the uniform, less the mass of the outcomes so far
-  node_uniforms(dice, row, slots, excess);
 
-  // P(0) >= 1 - mean, which settles most rows without a logarithm.
+  // P(0) >= 1 - mean, which settles most rows without a logarithm. A uniform that is known only
+  // to lie under that bound is still uniform there, so it serves again.
   auto mean = [&](int i) { return float(trials[i]) * chance[i]; };
-  if (!sum_nodes<int>(slots, [&](int i) { return excess[i] > 1 - mean(i); })) return false;
+  if (!sum_nodes<int>(slots, [&](int i) { return excess[i] >= 1 - mean(i); })) {
+    each_slot(slots, [&](int i) { excess[i] = at_most(excess[i] / (1 - mean(i)), 0x1.fffffep-1f); });
+    return false;
+  }
 
+  Row<float> mass, odds;  // from here on, `excess` is less the mass of the outcomes so far
   int large = sum_nodes<int>(slots, [&](int i) {
     bool is_large = mean(i) > LARGE_MEAN;
     float miss = 1 - chance[i], inverse = 1 / miss;
@@ -61,22 +66,25 @@ INLINE bool draw_binomials(const Dice& dice, int row, int slots, const Row<int>&
     return is_large;
   });
 
-  for (int outcome = 0, open = 1; open; outcome += 4)
+  constexpr int STRIDE = 8;  // outcomes between checks on whether any node is still open
+  for (int outcome = 0, open = 1; open; outcome += STRIDE) {
+    float reciprocal[STRIDE];
+    for (int k = 0; k < STRIDE; ++k) reciprocal[k] = 1.0f / float(outcome + k + 1);
     open = sum_nodes<int>(slots, [&](int i) {
-      float left = excess[i], here = mass[i];
-      int steps = 0;
-      for (int k = 0; k < 4; ++k) {
-        here *= float(trials[i] - outcome - k) * odds[i] * (1.0f / float(outcome + k + 1));
-        // Rounding can leave the masses short of the uniform: stop where they have died away.
-        bool step = (left > 0) & ((here > 1e-8f) | (float(outcome + k) < mean(i)));
-        steps += step;
-        left = step ? left - here : 0;
-      }
-      drawn[i] += steps;
-      excess[i] = left;
-      mass[i] = here;
-      return left > 0;
+      float left = excess[i], here = mass[i], untried = trials[i] - outcome;
+      int steps = drawn[i];
+      auto advance = [&](auto... k) {
+        ((steps += left > 0, here *= (untried - k) * (odds[i] * reciprocal[k]), left -= here), ...);
+      };
+      advance(0, 1, 2, 3, 4, 5, 6, 7);
+      // Rounding can leave the masses short of the uniform: stop where they have died away.
+      bool is_open = (left > 0) & ((here > 1e-8f) | (float(outcome) < mean(i)));
+      drawn[i] = at_most(steps, trials[i]);
+      excess[i] = is_open ? left : 0;
+      mass[i] = is_open ? here : 0;
+      return is_open;
     });
+  }
 
   if (large)
     each_slot(slots, [&](int i) {
@@ -84,5 +92,6 @@ INLINE bool draw_binomials(const Dice& dice, int row, int slots, const Row<int>&
         drawn[i] = large_binomial(dice.stream(LARGE_BINOMIALS, row << 16 | node_in(i)), trials[i],
                                   chance[i]);
     });
+  node_uniforms(dice, row + 1, slots, excess);
   return true;
 }

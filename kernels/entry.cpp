@@ -22,11 +22,12 @@ KERNEL advance_chains(int first, int last, const Model* models, const double* va
 
 // An item is one draw. `arguments` is (series, figure) and `results` is (series, figure, draw).
 KERNEL evaluate_draws(int first, int last, const Part* draws, int draws_per_series, int components,
-                      const Figure* figures, int figure_count, const double* arguments,
-                      double* results) {
+                      const Hidden* hidden, const Figure* figures, int figure_count,
+                      const double* arguments, double* results) {
   each_thread(first, last, [&](i64 item) {
-    i64 row = item / draws_per_series * figure_count, draw = item % draws_per_series;
-    Mixture mixture(draws + item * components, components);
+    i64 series = item / draws_per_series, row = series * figure_count;
+    i64 draw = item % draws_per_series;
+    Mixture mixture(draws + item * components, components, hidden[series]);
     for (int f = 0; f < figure_count; ++f)
       results[(row + f) * draws_per_series + draw] =
           mixture.evaluate(figures[f], arguments[row + f]);
@@ -58,13 +59,15 @@ KERNEL draw_binomial_rows(int first, int last, int seed, int nodes, const int* t
                           const double* chances, int* results) {
   each_team<char>(first, last, [&](i64 item, char&) {
     Row<int> own_trials, drawn;
-    Row<float> chance;
+    Row<float> chance, uniforms;
     int slots = nodes / WIDTH;
     each_slot(slots, [&](int i) {
       own_trials[i] = trials[node_in(i)];
       chance[i] = chances[node_in(i)];
     });
-    bool any = draw_binomials({u64(seed), 0, u32(item)}, 0, slots, own_trials, chance, drawn);
+    Dice dice = {u64(seed), 0, u32(item)};
+    node_uniforms(dice, 0, slots, uniforms);
+    bool any = draw_binomials(dice, 0, slots, own_trials, chance, uniforms, drawn);
     each_slot(slots, [&](int i) { results[item * nodes + node_in(i)] = any ? drawn[i] : 0; });
   });
 }

@@ -27,9 +27,12 @@ OUTLINE double mean_gaussian_tail(double shape, double peak, double gain) {
   return total * step;
 }
 
+// The samples under the detection limit: their mean and mean square. A limit of 0 means none.
+struct Hidden { double limit, mean, square; };
+
 class Mixture {
  public:
-  INLINE Mixture(const Part* draw, int components) : parts(draw), size(components) {
+  INLINE Mixture(const Part* draw, int components, Hidden hidden) : parts(draw), size(components) {
     // An empty component is a draw from the prior, whose moments say nothing about the data.
     double weight = 0, first = 0, spread = 0;
     for (int k = 0; k < size; ++k) {
@@ -44,6 +47,7 @@ class Mixture {
       spread += parts[k].weight * (square(own - mean) + square(own) / parts[k].shape);
     }
     variance = spread / weight;
+    if (hidden.limit > 0) use_samples_below(hidden, weight);
   }
 
   INLINE double evaluate(Figure figure, double argument) {
@@ -81,6 +85,25 @@ class Mixture {
     for (; prepared <= k; ++prepared)
       logs[prepared] = {log(double(parts[prepared].mean)), log_peak(parts[prepared].shape)};
     return logs[k];
+  }
+
+  // Under the limit the likelihood fixes the mixture's mass but not its shape, which would make
+  // the moments the prior's. The samples' own moments stand in for that part.
+  OUTLINE void use_samples_below(Hidden hidden, double weight) {
+    double first = 0, second = 0;
+    for (int k = 0; k < size; ++k) {
+      if (parts[k].count == 0) continue;
+      double a = parts[k].shape, own = parts[k].mean, ratio = hidden.limit / own;
+      double t = log(hidden.limit) - logs_of(k).mean, peak = logs_of(k).peak;
+      // The mass under the limit at shapes a, a + 1 and a + 2 gives its first two moments.
+      double edge = exp(peak - a * deviance(ratio, t));
+      double mass = gamma_tails(a, peak, ratio, t).below, mass1 = mass - edge / a;
+      double mass2 = mass1 - edge * ratio / (a + 1), share = parts[k].weight / weight;
+      first += share * (mass * hidden.mean - mass1 * own);
+      second += share * (mass * hidden.square - mass2 * square(own) * (1 + 1 / a));
+    }
+    variance += second - first * (2 * mean + first);
+    mean += first;
   }
 
   template <class Term>

@@ -54,16 +54,20 @@ struct MoveNoise {
     for (int m = lane(); m < BATCH; m += WIDTH) {
       Stream stream = dice.stream(PAIR_MOVES, first_move + m);
       Words choices = stream.next(), steps = stream.next();
-      auto centred = [](u32 word) { return 3.4641016f * (uniform_f(word) - 0.5f); };  // variance 1
+      // Symmetric, and never near zero: a tiny step costs as much as a useful one.
+      auto centred = [](u32 word) {
+        float u = uniform_f(word) - 0.5f;
+        return 1.3f * (u + (u > 0 ? 0.5f : -0.5f));
+      };
       // No one step size suits every pair, so each move draws its own.
-      float scale = 2 * exp_f(-scale_range * uniform_f(steps.a));
+      float scale = 1.3f * exp_f(-scale_range * uniform_f(steps.a));
       pick_first[m] = uniform_f(choices.a);
       pick_second[m] = uniform_f(choices.b);
       kind[m] = uniform_f(choices.c);
       log_level[m] = log_f(uniform_f(choices.d));
       odds_factor[m] = exp_f(2 * scale * centred(steps.b));
-      ratio_factor[m] = exp_f(0.6f * scale * centred(steps.c));
-      gap_step[m] = 0.6f * scale * centred(steps.d);
+      ratio_factor[m] = exp_f(0.5f * scale * centred(steps.c));
+      gap_step[m] = 0.4f * scale * centred(steps.d);
       mean_step[m] = centred(steps.b);
       variance_step[m] = 1.5f * centred(steps.c);
     }
@@ -72,21 +76,19 @@ struct MoveNoise {
 
 // Moves `pair` and returns the Hastings factor.
 INLINE double propose(Pair& pair, const MoveNoise& noise, int m, double samples) {
-  constexpr float RESHAPE = 0.85f;  // the rest move the pair's mean and variance
+  constexpr float RESHAPE = 0.9f;  // the rest move the pair's mean and variance
   if (noise.kind[m] >= RESHAPE) {
-    double step = 1.4 / sqrt(samples * pair.weight + 4);
+    double step = 2 / sqrt(samples * pair.weight + 4);
     double stretch = exp_f(step * noise.variance_step[m]);
     pair.mean += step * sqrt(pair.variance * sqrt(stretch)) * noise.mean_step[m];
     pair.variance *= stretch;
     return stretch;
   }
-  double balance = pair.balance(), odds = pair.share * noise.odds_factor[m];
+  double odds = pair.share * noise.odds_factor[m];
   pair.share = odds / (odds + 1 - pair.share);
   pair.variance_ratio *= noise.ratio_factor[m];
-  // Half the time the gap follows the share, so as to keep the pair's skewness too.
-  double stretch = noise.kind[m] < RESHAPE / 2 ? exp_f(log_f(balance / pair.balance()) / 3) : 1;
-  pair.gap = stretch * pair.gap + sqrt(pair.variance * stretch) * noise.gap_step[m];
-  return stretch;
+  pair.gap += sqrt(pair.variance) * noise.gap_step[m];
+  return 1;
 }
 
 // The team's working space. One lane writes it, then the team syncs.
@@ -101,8 +103,8 @@ struct PairSpace {
 INLINE int move_pairs(const Dice& dice, const Model& model, const Table& table,
                       Component* components, Curve* curves, Densities& densities,
                       PairSpace& space) {
-  // Lighter components hold no samples, and Gibbs redraws those from the prior anyway.
-  double samples = model.samples, min_weight = 0.3 / at_least(samples, 30.0);
+  // Lighter components hold a sample or two, which Gibbs moves well enough.
+  double samples = model.samples, min_weight = 3 / at_least(samples, 300.0);
   double movable_weight = 0, onward = components[model.components - 1].weight;
   int movables = 0, accepted = 0;
   for (int k = model.components - 2; k >= 0; --k) {
@@ -118,7 +120,7 @@ INLINE int move_pairs(const Dice& dice, const Model& model, const Table& table,
     movable_weight += component.weight;
   }
   if (movables < 2) return 0;
-  float scale_range = 2.3 + at_least(log(samples / 3636), 0.0) / 2;
+  float scale_range = 1.6 + at_least(log(samples / 3636), 0.0) / 2;
 
   for (int move = 0; move < model.pair_moves; ++move) {
     int m = move % MoveNoise::BATCH;
@@ -167,7 +169,7 @@ INLINE int move_pairs(const Dice& dice, const Model& model, const Table& table,
     float log_likelihood = sum_nodes<float>(table.slots, [&](int i) {
       float others = at_least(densities.total[i] - old_j[i] - old_k[i], 0.0f);
       total[i] = others + density_j[i] + density_k[i];
-      return float(table.count[i]) * log_f(at_least(total[i] / densities.total[i], FLOOR));
+      return float(table.count[i]) * log_ratio_f(total[i], densities.total[i]);
     });
 
     double log_ratio = log_likelihood + log(factor) + (prior_j - space.log_prior[j]) +

@@ -66,6 +66,7 @@ INLINE void each_team(int first, int last, Work work) {
 
 INLINE float exp_f(float x) { return expf(x); }
 INLINE float log_f(float x) { return logf(x); }
+INLINE float log_ratio_f(float top, float bottom) { return logf(top / bottom); }
 
 #else
 
@@ -143,14 +144,16 @@ INLINE float exp_f(float x) {
       float, __builtin_bit_cast(u32, series) + (__builtin_bit_cast(u32, rounded) << 23));
 }
 
-INLINE float log_f(float x) {
-  constexpr int SQRT_HALF = 0x3f3504f3;
-  int bits = __builtin_bit_cast(int, x) - SQRT_HALF;
-  float mantissa = __builtin_bit_cast(float, (bits & 0x7fffff) + SQRT_HALF);
-  float s = (mantissa - 1) / (mantissa + 1), s2 = s * s;
+INLINE float log_ratio_f(float top, float bottom) {
+  int bits = __builtin_bit_cast(int, bottom);
+  int octaves = (__builtin_bit_cast(int, top) - bits + 0x400000) >> 23;
+  float near = __builtin_bit_cast(float, bits + octaves * 0x800000);  // within 1.5 of `top`
+  float s = (top - near) / (top + near), s2 = s * s;
   float series = 2 + s2 * (2 / 3.0f + s2 * (2 / 5.0f + s2 * (2 / 7.0f)));
-  return float(bits >> 23) * 0.693147181f + s * series;
+  return float(octaves) * 0.693147181f + s * series;
 }
+
+INLINE float log_f(float x) { return log_ratio_f(x, 1); }
 
 #endif
 

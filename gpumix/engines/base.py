@@ -113,14 +113,14 @@ class Engine(ABC):
             self.to_host(moving), draws, self.to_host(log_likelihood), self.to_host(accepted)
         )
 
-    def evaluate(self, draws: Any, figures: Array, arguments: Array) -> Array:
+    def evaluate(self, draws: Any, hidden: Array, figures: Array, arguments: Array) -> Array:
         """Each draw's figures as (series, figure, chain, draw), at (series, figure) arguments."""
         self.check_open()
         series, chains, length, components, _ = draws.shape
         results = self.empty((series, len(figures), chains, length), np.float64)
         self.launch(
             "evaluate_draws", series * chains * length, draws, chains * length, components,
-            self.to_device(figures.astype(np.int32)), len(figures),
+            self.to_device(hidden), self.to_device(figures.astype(np.int32)), len(figures),
             self.to_device(arguments.astype(np.float64)), results,
             sizes=Sizes(components=components), teams=False,
         )  # fmt: skip

@@ -49,13 +49,13 @@ class Sampler(Settings):
     """How long the chains run and which moves they make."""
 
     chains: int = setting(2, whole(1, 256), "chains for each series", "N")
-    warmup: int = setting(100, whole(0, 10**6), "iterations that each chain discards", "N")
+    warmup: int = setting(60, whole(0, 10**6), "iterations that each chain discards", "N")
     draws: int = setting(500, whole(4, 10**6), "iterations that each chain keeps", "N")
     extensions: int = setting(
         3, whole(0, 8), "how often an unconverged series runs on, each time twice as long", "N"
     )
-    pair_moves: int = setting(96, whole(0, 10**4), "pair moves in one iteration", "N")
-    swap_passes: int = setting(3, whole(0, 100), "passes of label swaps in one iteration", "N")
+    pair_moves: int = setting(64, whole(0, 10**4), "pair moves in one iteration", "N")
+    swap_passes: int = setting(2, whole(0, 100), "passes of label swaps in one iteration", "N")
     shape_proposal: float | None = setting(
         None, number(1e-3, 1e9), "the paper's r, for its random walk on the shapes"
     )

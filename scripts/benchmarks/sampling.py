@@ -45,11 +45,11 @@ def data_sets(case: str, count: int) -> np.ndarray:
 
 
 def mean_ess(draws: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Of the log density at each of LEVELS, averaged over the data sets."""
+    """Of the log density at each of LEVELS: the geometric mean over the data sets."""
     points = np.quantile(x, LEVELS, 1).T / x.mean(1, keepdims=True)
     with start_engine("cpu") as engine:
         logs = evaluate(engine, engine.to_device(draws), {"": (Figure.LOG_DENSITY, points)})[""]
-    return rhat_and_ess(logs)[1].mean(0)
+    return gmean(rhat_and_ess(logs)[1])
 
 
 def engine_rate(engine: Engine, x: np.ndarray, sampler: gpumix.Sampler) -> np.ndarray:

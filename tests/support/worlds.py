@@ -77,7 +77,7 @@ class World:
         set_wide_share(models, self.wide_share)
         unused = np.zeros(rows)
         table = Table(values, logs, counts, models["nodes"], unused, unused)
-        return Problems(models, table, Series(x, models["samples"], below, above, *[unused] * 5))
+        return Problems(models, table, Series(x, models["samples"], below, above, *[unused] * 6))
 
     def statistics(self, states, x):
         weight, shape, mean, concentration = states.transpose(2, 0, 1)
