@@ -19,7 +19,7 @@ from gpumix.rows import Array, at
 from gpumix.temporal import LEVELS
 
 FEW_SAMPLES = 10  # beyond a threshold; with fewer, an estimate rests on the model's tail
-MAX_DRAWS = 256  # more would hardly narrow the Monte Carlo error of correlated draws
+MAX_DRAWS = 200  # more would hardly narrow the Monte Carlo error of correlated draws
 
 # The maps that say what the data can support.
 EVIDENCE = (
