@@ -50,7 +50,7 @@ def execute(job: Job, scene: Scene, execution: Execution, settings: dict[str, An
             "engine": workers.engine,
             "seed": execution.seed,
             "settings": describe(settings),
-            "frames": scene.length,
+            "frames": scene.length // scene.channels,
             **({"frame_rate": scene.frame_rate} if scene.frame_rate else {}),
         }
         result.require_same(attrs | {"tile": sides})

@@ -12,7 +12,7 @@ Array: TypeAlias = np.ndarray[Any, Any]
 class Rows:
     """A record whose fields all have a row for each series. Indexing it picks series."""
 
-    def __getitem__(self, rows: Array | slice) -> Self:
+    def __getitem__(self, rows: Array | slice | int) -> Self:
         return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
 
     def __len__(self) -> int:

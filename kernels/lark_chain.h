@@ -76,10 +76,7 @@ struct Chain {
     return power * sum;
   }
 
-  // Fills `shift`, and returns the log ratio of the posteriors.
-  OUTLINE float weigh(Change& change) const {
-    float log_ratio = log_prior_ratio(change);
-    if (!(log_ratio > IMPOSSIBLE / 2)) return IMPOSSIBLE;
+  OUTLINE void paint_shift(Change& change) const {
     Painter brush = painter();
     Span before[MAX_GROUP], after[MAX_GROUP], whole = {};
     for (int g = 0; g < change.before.size; ++g)
@@ -90,7 +87,14 @@ struct Chain {
     for (int g = 0; g < change.before.size; ++g)
       brush.add(change.before.atoms[g], -1, shift, before[g]);
     for (int g = 0; g < change.after.size; ++g) brush.add(change.after.atoms[g], 1, shift, after[g]);
-    return log_ratio + gain(whole);
+  }
+
+  // Paints the shift, and returns the log ratio of the posteriors.
+  INLINE float weigh(Change& change) const {
+    float log_ratio = log_prior_ratio(change);
+    if (!(log_ratio > IMPOSSIBLE / 2)) return IMPOSSIBLE;
+    paint_shift(change);
+    return log_ratio + gain(change.span);
   }
 
   INLINE void apply_shift(Span span) {
@@ -156,6 +160,11 @@ struct Chain {
       sum += log_f(at_least(own / total, 1e-37f));
     }
     return sum;
+  }
+
+  INLINE float log_recruiting_ratio(const Change& change, int limit) const {
+    return log_recruiting_chance(change.after, change, limit) -
+           log_recruiting_chance(change.before, change, limit);
   }
 };
 

@@ -62,21 +62,29 @@ OUTLINE bool death(Chain& chain, Luck& luck) {
   return chain.attempt(luck, change, log_f(count) + log_birth_density(chain.model, atom));
 }
 
-// A random walk in one coordinate, with a step of any size from tiny to bold.
+// A random walk in one of some coordinates, by a step of any size from tiny to bold. Returns the
+// log of its Jacobian.
+OUTLINE float nudge(const Model& model, Luck& luck, Atom& atom, u32 coordinates) {
+  int d = luck.member(coordinates);
+  float step = luck.between(atom.is_background ? 1e-4f : 1e-2f, 2), width = atom[BREADTH];
+  step *= luck.normal();
+  if (d != HEIGHT && d != BREADTH) {
+    atom[d] += step * model.scale(atom, d);
+    return 0;
+  }
+  atom[d] *= exp_f(step);
+  if (d == BREADTH && model.kernel != EXPONENTIAL) {  // one edge may be all that the data fix
+    float pivot = (luck.below(3) - 1) * (model.kernel == CUT_GAUSSIAN ? 2 : 1);
+    atom[TIME] += pivot * (width - atom[BREADTH]);
+  }
+  return step;
+}
+
 OUTLINE bool update(Chain& chain, Luck& luck) {
-  const Model& model = chain.model;
   Change change;
   chain.take(change, luck.below(chain.state.count + 1));
   Atom atom = change.before.atoms[0];
-  int d = luck.member(model.free_in(atom));
-  float step = luck.between(atom.is_background ? 1e-4f : 1e-2f, 2), log_jacobian = 0;
-  step *= luck.normal();
-  if (d == HEIGHT || d == BREADTH) atom[d] *= exp_f(log_jacobian = step);
-  else atom[d] += step * model.scale(atom, d);
-  if (d == BREADTH && model.kernel != EXPONENTIAL) {  // one edge may be all that the data fix
-    float pivot = (luck.below(3) - 1) * (model.kernel == CUT_GAUSSIAN ? 2 : 1);
-    atom[TIME] += pivot * (change.before.atoms[0][BREADTH] - atom[BREADTH]);
-  }
+  float log_jacobian = nudge(chain.model, luck, atom, chain.model.free_in(atom));
   change.after.add(atom);
   return chain.attempt(luck, change, log_jacobian);
 }

@@ -3,7 +3,7 @@
 // Gauss and Newton's linearisation would be exact if the curve were linear in the coordinates and
 // the noise Gaussian. It only ever proposes, so its errors cost time and never bias the draws.
 #pragma once
-#include "lark_chain.h"
+#include "lark_jumps.h"
 
 namespace lark {
 
@@ -179,6 +179,32 @@ class Approximation {
   }
 };
 
+// A kernel's edge has no slope to follow. So it is nudged, and the rest is drawn afresh to suit.
+OUTLINE bool slide_edge(Chain& chain, Luck& luck, Approximation& near, Change& change, int limit) {
+  const Model& model = chain.model;
+  u32 edges = model.free & ~model.smooth;
+  Change midway = change;
+  midway.after = change.before;
+  float log_ratio = nudge(model, luck, midway.after.atoms[0], edges);
+  if (model.log_prior(midway.after.atoms[0]) < IMPOSSIBLE / 2) return false;
+  chain.paint_shift(midway);
+  near.linearise(midway.after, true);
+  change.after = near.draw(luck, midway.after, 1);
+  log_ratio += chain.weigh(change) - near.log_density(midway.after, change.after, 1);
+  if (!(log_ratio > IMPOSSIBLE / 2)) return false;
+
+  midway.after = change.after;
+  for (int d = 0; edges >> d; ++d)
+    if (has(edges, d)) midway.after.atoms[0][d] = change.before.atoms[0][d];
+  chain.paint_shift(midway);
+  near.linearise(midway.after, true);
+  log_ratio += near.log_density(midway.after, change.before, 1);
+  if (!luck.accepts(log_ratio + chain.log_recruiting_ratio(change, limit))) return false;
+  chain.paint_shift(change);
+  chain.commit(change);
+  return true;
+}
+
 // Slides a group along the ridges that the data leave between its atoms.
 OUTLINE bool slide(Chain& chain, Luck& luck, Approximation& near) {
   int limit = 1 + luck.below(chain.model.group_limit);
@@ -186,17 +212,17 @@ OUTLINE bool slide(Chain& chain, Luck& luck, Approximation& near) {
   Change change;
   chain.take(change, luck.below(chain.state.count + 1));
   chain.recruit(luck, change, limit);
+  if (chain.model.free != chain.model.smooth && change.places[0] > 0 && luck.below(4))
+    return slide_edge(chain, luck, near, change, limit);
 
   near.linearise(change.before, false);
   change.after = near.draw(luck, change.before, stride);
   float log_ratio = chain.weigh(change);
   if (!(log_ratio > IMPOSSIBLE / 2)) return false;
   log_ratio -= near.log_density(change.before, change.after, stride);
-  log_ratio -= chain.log_recruiting_chance(change.before, change, limit);
   near.linearise(change.after, true);
   log_ratio += near.log_density(change.after, change.before, stride);
-  log_ratio += chain.log_recruiting_chance(change.after, change, limit);
-  bool accepted = luck.accepts(log_ratio);
+  bool accepted = luck.accepts(log_ratio + chain.log_recruiting_ratio(change, limit));
   if (accepted) chain.commit(change);
   return accepted;
 }

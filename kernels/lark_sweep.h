@@ -1,6 +1,5 @@
 // One iteration of one rung, and the swaps between the rungs of a thinning ladder.
 #pragma once
-#include "lark_jumps.h"
 #include "lark_slide.h"
 
 namespace lark {

@@ -153,6 +153,13 @@ def test_an_unconverged_series_runs_on_until_its_moves_are_spent():
     assert short["moves"] < 25_000 < longer["moves"] < 60_000
 
 
+def test_named_dimensions_give_the_times_and_the_channels():
+    y = xr.DataArray([Y, Y / 2], {"time": X**2}, ("channel", "time"))
+    fit = fit_curve(None, y, **TINY)
+    np.testing.assert_array_equal(fit.curve["time"], X**2)
+    assert (fit.shape, fit.mean().shape, fit.maps.attrs["frames"]) == ((), (len(X), 2), len(X))
+
+
 def test_too_little_room_is_flagged():
     assert fit_curve(X, Y, max_pulses=2, **TINY).maps["status"] & Status.CROWDED
 

@@ -39,6 +39,7 @@ class Scene:
     notes: tuple[str, ...] = ()  # what was assumed, for the user to read
     picked: tuple[int, ...] = ()  # the place of a single pixel
     window: int | None = None
+    channels: int = 1  # which lie end to end along the time axis
     drops_frames: bool = True  # whether a frame of nothing but zeros was lost, rather than dark
 
     @property

@@ -10,8 +10,9 @@ import xarray as xr
 from gpumix.calibrate import MIN_SAMPLES
 from gpumix.execute import execute
 from gpumix.lark.curve.design import Design, Detector, numbers
-from gpumix.lark.curve.job import CurveJob, invalid_values
+from gpumix.lark.curve.job import CurveJob
 from gpumix.lark.curve.result import CurveFit
+from gpumix.lark.curve.screen import invalid_values
 from gpumix.lark.curve.settings import CurveModel, CurveReport, CurveSampler
 from gpumix.provenance import digest
 from gpumix.recording import Recording
@@ -41,7 +42,7 @@ def fit_curve(
     """Decompose every series of `y` into a baseline and an unknown number of pulses.
 
     x: the times, in any order and with repeats; or the bins' (start, stop) as (time, 2); or None
-        for the frames' own times.
+        for y's numeric `time` coordinate, or else the frame's number over the frame rate.
     y: a path or an array over (time,), (time, series) or (time, y, x). NaN is a missing value.
     bin_width: of the bins centred on x, over which the kernels are then averaged.
     exposure: of each count; by default the bin's width, or 1. The curve is a rate per exposure.
@@ -66,6 +67,8 @@ def fit_curve(
     kinds = CurveModel, CurveSampler, CurveReport, Reading, Selection, Execution
     model, sampler, report, reading, selection, execution = route(options, *kinds)
     channels |= energies is not None or response is not None or "channel" in getattr(y, "dims", ())
+    if x is None and isinstance(y, xr.DataArray) and "time" in y.coords:
+        x = y["time"].values if y["time"].dtype.kind in "iuf" else None
     recordings = _open_channels(y, reading) if channels else [open_recording(y, reading)]
     detector = Detector.checked(len(recordings), energies, response)
     design = _design(x, recordings[0], bin_width, exposure, weights, model, detector)
@@ -135,7 +138,11 @@ def _scene(recordings: list[Recording], selection: Selection, model: CurveModel)
     # The baseline is fitted, so there is no dark to find.
     scene = open_scene(_labelled(recordings), Reading(), Camera(dark=0), selection)
     return replace(
-        scene, source=recordings[0].source, notes=scene.notes[1:], drops_frames=not model.counts
+        scene,
+        channels=len(recordings),
+        source=recordings[0].source,
+        notes=scene.notes[1:],
+        drops_frames=not model.counts,
     )
 
 

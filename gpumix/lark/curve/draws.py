@@ -133,3 +133,15 @@ class Draws:
         if self.model.noise == "gamma":
             return rng.gamma(noise * weight, curves / (noise * weight))
         return rng.poisson(rng.gamma(noise, curves * weight / noise))
+
+
+def limits(values: Array, level: float) -> tuple[Array, Array]:
+    """The central interval along the first axis."""
+    ordered = np.sort(np.moveaxis(values, 0, -1).copy())  # several times quicker than np.quantile
+    rank = np.clip((1 - level) / 2 * (len(values) + 1) - 1, 0, None)  # unbiased in its coverage
+    below, part = int(rank), rank % 1
+    above = min(below + 1, len(values) - 1)
+    return (
+        ordered[..., below] * (1 - part) + ordered[..., above] * part,
+        ordered[..., ~below] * (1 - part) + ordered[..., ~above] * part,
+    )

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from gpumix.calibrate import MIN_SAMPLES
 from gpumix.diagnostics import converged, rhat_and_ess
 from gpumix.engines import Engine
 from gpumix.lark.curve.chains import scratch_rows, stored_coordinates
 from gpumix.lark.curve.correlation import correlations
 from gpumix.lark.curve.design import Design
-from gpumix.lark.curve.draws import Draws
+from gpumix.lark.curve.draws import Draws, limits
 from gpumix.lark.curve.model import capacity, shared_record
 from gpumix.lark.curve.pulses import count_probabilities, pulse_table
 from gpumix.lark.curve.sample import Posterior, Sampling
+from gpumix.lark.curve.screen import screen
 from gpumix.lark.curve.settings import CurveModel, CurveSampler
 from gpumix.lark.curve.variables import curve_outputs
 from gpumix.layout import Outputs
@@ -38,7 +38,8 @@ class CurveJob:
     kept: int  # draws stored for each chain
     units: str
     dtype: Any  # of the variables that carry the data's units
-    kind: str = "curve"
+
+    kind = "curve"
 
     @cached_property
     def outputs(self) -> Outputs:
@@ -87,7 +88,7 @@ class CurveJob:
 
     def _summarise(self, engine: Engine, posterior: Posterior) -> dict[str, Any]:
         draws, problem, room = posterior.draws, posterior.problem, capacity(self.model, self.design)
-        height = NOISES_TALL * problem.deviation if self.height is None else self.height
+        height = NOISES_TALL * float(problem.deviation) if self.height is None else self.height
         counts = draws.counted(height).sum(1)
         probabilities = count_probabilities(counts, room)
         crowded = (np.isfinite(draws.values["height"]).sum(1) == room).mean() > CROWDED_SHARE
@@ -130,33 +131,3 @@ class CurveJob:
             )[:, picked]
             for name, values in draws.values.items()
         }
-
-
-def limits(values: Array, level: float) -> tuple[Array, Array]:
-    """The central interval along the first axis."""
-    ordered = np.sort(np.moveaxis(values, 0, -1).copy())  # several times quicker than np.quantile
-    rank = np.clip((1 - level) / 2 * (len(values) + 1) - 1, 0, None)  # unbiased in its coverage
-    below, part = int(rank), rank % 1
-    above = min(below + 1, len(values) - 1)
-    return (
-        ordered[..., below] * (1 - part) + ordered[..., above] * part,
-        ordered[..., ~below] * (1 - part) + ordered[..., ~above] * part,
-    )
-
-
-def invalid_values(y: Array, model: CurveModel) -> str:
-    """What the noise model needs and these values lack, if anything."""
-    seen = y[np.isfinite(y)]
-    if model.counts and ((seen < 0) | (np.abs(seen - np.rint(seen)) > 0.01)).any():
-        return "counts, which are whole and not negative"
-    return "values above zero" if model.noise == "gamma" and (seen <= 0).any() else ""
-
-
-def screen(y: Array, model: CurveModel) -> int:
-    """Why a (channel, point) series cannot be fitted, or 0."""
-    if np.isfinite(y).any(0).sum() < MIN_SAMPLES:
-        return Status.TOO_FEW_SAMPLES
-    if invalid_values(y, model):
-        return Status.INVALID
-    varies = np.fmax.reduce(y, 1) > np.fmin.reduce(y, 1)
-    return 0 if varies.any() else Status.CONSTANT

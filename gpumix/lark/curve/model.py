@@ -25,8 +25,8 @@ from gpumix.rows import Array, Rows
 
 MAX_HEIGHT = 10  # times the data's amplitude; it gives a stable curve a mean where no data are
 MIN_DEVIATION = 1e-5  # of the amplitude: single precision resolves no quieter noise
-QUIET_MEAN = 0.5586  # of the smallest four fifths of a standard normal's absolute values
 MIN_WIDTH = 5e-7  # of the range of x, for the same reason
+QUIET_MEAN = 0.5586  # of the smallest four fifths of a standard normal's absolute values
 
 
 @dataclass(frozen=True)
@@ -190,11 +190,13 @@ def _first_look(
     values: Array, weights: Array, lag: int, model: CurveModel
 ) -> tuple[float, float, float]:
     """One channel's background, its noise at a typical weight, and its amplitude."""
-    if len(values) <= lag:
-        return values.mean() if len(values) else 0, 0, 0
+    if len(values) < 2:
+        return values.sum(), 0, 0
+    lag = min(lag, len(values) // 2)
     steps = np.abs(values[lag:] - values[:-lag]) / np.sqrt(1 / weights[lag:] + 1 / weights[:-lag])
-    # The largest steps are the pulses'. Among sparse counts, all the rest are zero.
-    quiet = np.sort(steps)[: -(-4 * len(steps) // 5)].mean() / QUIET_MEAN
-    deviation = quiet or np.linalg.norm(steps) / np.sqrt(len(steps))
+    if np.median(steps) > 0:  # the largest steps are the pulses'
+        deviation = np.sort(steps)[: -(-4 * len(steps) // 5)].mean() / QUIET_MEAN
+    else:  # as in sparse counts
+        deviation = np.sqrt(np.mean(steps**2))
     base = np.quantile(values, 0.5 if model.symmetric else 0.3)
     return base, deviation, np.abs(values - base).max()

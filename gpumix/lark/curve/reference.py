@@ -273,7 +273,7 @@ def advance(
             narrowing, posterior.paint_all(pulses, narrowing),
         )  # fmt: skip
         chain = Chain(
-            np.random.default_rng([model["key"], index, schedule.begin]), posterior, state
+            np.random.default_rng([int(model["key"]), index, schedule.begin]), posterior, state
         )
 
         for since in range(1 - schedule.warmup, schedule.draws * schedule.thin + 1):

@@ -18,8 +18,7 @@ from gpumix.engines import start_engine
 from gpumix.fitting import evenly_spaced
 from gpumix.lark.curve import plots
 from gpumix.lark.curve.design import Design, Detector, numbers, per_point, typical_weight
-from gpumix.lark.curve.draws import Draws
-from gpumix.lark.curve.job import limits
+from gpumix.lark.curve.draws import Draws, limits
 from gpumix.lark.curve.pulses import count_probabilities, pulse_table
 from gpumix.lark.curve.settings import CurveModel
 from gpumix.rows import Array

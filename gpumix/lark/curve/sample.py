@@ -12,6 +12,7 @@ from gpumix.lark.curve.chains import Kept, advance, start
 from gpumix.lark.curve.design import Design
 from gpumix.lark.curve.draws import Draws
 from gpumix.lark.curve.model import Problems, capacity, pose
+from gpumix.lark.curve.screen import screen
 from gpumix.lark.curve.settings import CurveModel, CurveSampler
 from gpumix.rows import Array
 
@@ -38,22 +39,27 @@ class Sampling:
     sampler: CurveSampler
 
     def posteriors(self, y: Array, keys: Array, correlation: Array) -> Iterator[Posterior]:
-        """Every series of (series, channel, point) data, once, as its chains finish.
-
-        Where the noise is correlated over many points, a few of them say as much as all do.
-        """
-        strides = 2 ** np.log2(np.maximum(correlation / POINTS_PER_CORRELATION, 1)).astype(int)
+        """Every series of (series, channel, point) data, once, as its chains finish."""
+        strides = np.array([self._stride(*each) for each in zip(y, correlation, strict=True)])
         model = replace(self.model, max_pulses=capacity(self.model, self.design))
         sampler = self.sampler
         if sampler.max_moves is None:
             sampler = replace(sampler, max_moves=np.clip(750 * len(self.design.x), 3e6, 9e6))
         for stride in np.unique(strides):
             rows = np.flatnonzero(strides == stride)
-            points = np.r_[self.design.order[:-1:stride], self.design.order[-1]]
+            points = self._every(stride)
             sparse = Sampling(self.engine, self.design[points], model, sampler)
             for found in sparse._run(y[rows][..., points], keys[rows], correlation[rows] / stride):
                 draws = replace(found.draws, design=self.design)
                 yield found._replace(row=rows[found.row], draws=draws)
+
+    def _every(self, stride: int) -> Array:
+        return np.r_[self.design.order[:-1:stride], self.design.order[-1]]
+
+    def _stride(self, y: Array, correlation: float) -> int:
+        """Where the noise is correlated over many points, a few of them say as much as all do."""
+        stride = 2 ** int(np.log2(max(correlation / POINTS_PER_CORRELATION, 1)))
+        return 1 if screen(y[:, self._every(stride)], self.model) else stride
 
     def _run(self, y: Array, keys: Array, correlation: Array) -> Iterator[Posterior]:
         """The design is in order of time."""
@@ -66,7 +72,7 @@ class Sampling:
             annealed = 0 if schedule.begin else int(ANNEALED_SHARE * schedule.warmup)
             chains, kept = advance(self.engine, problems[rows], axis, chains, schedule, annealed)
             thins = np.zeros(len(rows), int)
-            for i, row in enumerate(rows):
+            for i, row in enumerate(rows.tolist()):
                 draws = Draws.from_chains(kept[i], problems[row], self.model, self.design)
                 rhat, ess = self._diagnose(draws, kept[i], y[row])
                 if not converged(rhat, ess):
