@@ -86,7 +86,8 @@ struct Chain {
     brush.clear(shift, change.span = whole);
     for (int g = 0; g < change.before.size; ++g)
       brush.add(change.before.atoms[g], -1, shift, before[g]);
-    for (int g = 0; g < change.after.size; ++g) brush.add(change.after.atoms[g], 1, shift, after[g]);
+    for (int g = 0; g < change.after.size; ++g)
+      brush.add(change.after.atoms[g], 1, shift, after[g]);
   }
 
   // Paints the shift, and returns the log ratio of the posteriors.

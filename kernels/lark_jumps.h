@@ -48,7 +48,8 @@ OUTLINE bool birth(Chain& chain, Luck& luck) {
   Change change;
   make_way(chain, luck, atom, 1, change);
   change.after.add(atom);
-  return chain.attempt(luck, change, -log_f(chain.state.count + 1) - log_birth_density(model, atom));
+  return chain.attempt(luck, change,
+                       -log_f(chain.state.count + 1) - log_birth_density(model, atom));
 }
 
 OUTLINE bool death(Chain& chain, Luck& luck) {

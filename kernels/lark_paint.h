@@ -147,7 +147,8 @@ struct Painter {
   // A kernel is averaged over each bin by the midpoint rule, at four nodes to a width.
   template <Kernel KIND>
   INLINE void draw(const Stroke stroke) const {
-    int nodes = 1 + int(at_most(4 * model.widest_bin * stroke.band.per_width, MAX_BIN_NODES - 1.0f));
+    float widths_in_bin = model.widest_bin * stroke.band.per_width;
+    int nodes = 1 + int(at_most(4 * widths_in_bin, MAX_BIN_NODES - 1.0f));
     const float *times = axis.times, *bins = axis.bins;
     for (int node = 0; node < nodes; ++node) {
       float place = (node + 0.5f) / nodes - 0.5f, height = stroke.height / nodes;

@@ -23,13 +23,24 @@ def timed(x: Array, y: Array, **options: Any) -> tuple[CurveFit, float]:
     return fit, time.process_time() - start
 
 
-def wavelet_estimate(y: Array, wavelet: str) -> Array:
-    """Translation-invariant hard thresholding at the universal level, with the noise known."""
+def wavelet_estimate(y: Array, wavelet: str, shifts: bool = True) -> Array:
+    """Hard thresholding at the universal level with the noise known, perhaps over every shift."""
     import pywt
 
-    smooth, *details = pywt.swt(y, wavelet, level=6, trim_approx=True)
-    threshold = np.sqrt(2 * np.log(len(y)))
-    return pywt.iswt([smooth, *(d * (np.abs(d) > threshold) for d in details)], wavelet)
+    def kept(levels: list[Array]) -> list[Array]:
+        return [levels[0], *(d * (np.abs(d) > np.sqrt(2 * np.log(len(y)))) for d in levels[1:])]
+
+    if shifts:
+        return pywt.iswt(kept(pywt.swt(y, wavelet, level=6, trim_approx=True)), wavelet)
+    levels = pywt.wavedec(y, wavelet, "periodization", level=6)
+    return pywt.waverec(kept(levels), wavelet, "periodization")
+
+
+def best_wavelet(data: list[Array], truth: Array, shifts: bool) -> float:
+    return min(
+        np.median([np.mean((wavelet_estimate(y, wavelet, shifts) - truth) ** 2) for y in data])
+        for wavelet in ("haar", "db2", "sym4", "sym8")
+    )
 
 
 def accuracy(size: int) -> None:
@@ -39,12 +50,9 @@ def accuracy(size: int) -> None:
         data = [truth + np.random.default_rng(seed).normal(size=len(truth)) for seed in range(size)]
         fits, seconds = zip(*(timed(TIMES, y, kernel=kernel) for y in data), strict=True)
         errors = [np.mean((fit.mean() - truth) ** 2) for fit in fits]
-        rival, wavelet = min(
-            (np.median([np.mean((wavelet_estimate(y, w) - truth) ** 2) for y in data]), w)
-            for w in ("haar", "db2", "sym4", "sym8")
-        )
+        plain, shifted = (best_wavelet(data, truth, shifts) for shifts in (False, True))
         print(
-            f"{name:10} LARK {np.median(errors):.3f}  {wavelet} {rival:.3f}  "
+            f"{name:10} LARK {np.median(errors):.3f}  wavelets {plain:.3f}, {shifted:.3f}  "
             f"slowest {max(seconds):.1f} s  clean {sum(f.summary()['clean'] for f in fits)}/{size}",
             flush=True,
         )

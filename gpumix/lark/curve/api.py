@@ -67,6 +67,8 @@ def fit_curve(
     kinds = CurveModel, CurveSampler, CurveReport, Reading, Selection, Execution
     model, sampler, report, reading, selection, execution = route(options, *kinds)
     channels |= energies is not None or response is not None or "channel" in getattr(y, "dims", ())
+    if model.kernel == "cut-gaussian" and "chains" not in options:
+        sampler = replace(sampler, chains=sampler.chains + 1)  # its edges make many modes
     if x is None and isinstance(y, xr.DataArray) and "time" in y.coords:
         x = y["time"].values if y["time"].dtype.kind in "iuf" else None
     recordings = _open_channels(y, reading) if channels else [open_recording(y, reading)]

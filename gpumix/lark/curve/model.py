@@ -163,7 +163,9 @@ def _pose_one(
     # So steep a measure finds a pulse far above its cut-off absurd, and resists every new one.
     least = np.clip(1 / (20 * efficiency), noise / 2, 1.5 * noise) if model.alpha > 1 else noise / 2
     low = model.min_height / scale if model.min_height else max(least, 1e-4 / efficiency)
-    falloff = model.height_scale / scale if model.height_scale else 0.5 / efficiency
+    # A cut Gaussian makes a jump with its edge, which is only a seventh of its height.
+    usual = 2.5 if model.kernel == "cut-gaussian" else 0.5
+    falloff = model.height_scale / scale if model.height_scale else usual / efficiency
     set_heights(record, low, MAX_HEIGHT * max(1 / efficiency, low), falloff)
 
     record["observed"] = seen.sum(1).max()

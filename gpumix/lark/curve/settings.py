@@ -37,7 +37,7 @@ class CurveModel(Settings):
     trend: bool = setting(False, flag, "let the baseline slope")
     min_height: float | None = setting(None, positive, "of any pulse (default: near the noise)")
     height_scale: float | None = setting(
-        None, positive, "above which a gamma measure falls off (default: half the amplitude)"
+        None, positive, "above which a gamma measure falls off (default: from the amplitude)"
     )
     min_width: float | None = setting(None, positive, "of a pulse (default: half the spacing)")
     max_width: float | None = setting(None, positive, "of a pulse (default: from the range of x)")
@@ -80,7 +80,7 @@ class CurveModel(Settings):
 class CurveSampler(Settings):
     """The sampler."""
 
-    chains: int = setting(2, whole(1, 64), "for each series", "N")
+    chains: int = setting(2, whole(1, 64), "for each series; cut-gaussian takes one more by default", "N")
     warmup: int = setting(300, whole(1, 10**6), "iterations to discard", "N")
     draws: int = setting(500, whole(4, 10**5), "to keep from each chain", "N")
     max_moves: float | None = setting(
