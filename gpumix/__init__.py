@@ -6,17 +6,32 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gpumix.api import fit, open
     from gpumix.beam import centroid
+    from gpumix.comparison import compare
     from gpumix.exporting import export
     from gpumix.result import Fit
     from gpumix.settings import Prior, Sampler
     from gpumix.simulation import simulate
     from gpumix.status import Status
+    from gpumix.sweeping import sweep
 
-__all__ = ["Fit", "Prior", "Sampler", "Status", "centroid", "export", "fit", "open", "simulate"]
+__all__ = [
+    "Fit",
+    "Prior",
+    "Sampler",
+    "Status",
+    "centroid",
+    "compare",
+    "export",
+    "fit",
+    "open",
+    "simulate",
+    "sweep",
+]
 
 # Imported on first use, so that `gpumix --help` does not wait for xarray.
 _HOMES = {
     "centroid": "beam",
+    "compare": "comparison",
     "export": "exporting",
     "fit": "api",
     "open": "api",
@@ -25,6 +40,7 @@ _HOMES = {
     "Sampler": "settings",
     "simulate": "simulation",
     "Status": "status",
+    "sweep": "sweeping",
 }
 _PACKAGES = ("rivals",)
 

@@ -107,8 +107,9 @@ def _pixels(scene: Scene, tile: Region, values: Array, blank: Array, seed: int) 
         span = span.reshape(len(row), count, size, *span.shape[2:]).swapaxes(0, 1)
         span = span.reshape(-1, *span.shape[2:])
         raw, peaks = (span[..., 0], span[..., 1]) if scene.summed else (span, span[:, :0])
-        keys = series_keys(seed, first + np.arange(count)[:, None], row, column).ravel()
-        yield Pixels(raw, peaks, keys, *(np.tile(part, count) for part in background))
+        places = np.c_[first + np.arange(count).repeat(len(row)), np.tile([row, column], count).T]
+        keys = series_keys(seed, *places.T)
+        yield Pixels(raw, peaks, keys, places, *(np.tile(part, count) for part in background))
 
 
 def _run_tile(

@@ -25,15 +25,15 @@ def export(maps: xr.Dataset, path: str | os.PathLike[str], overwrite: bool = Fal
         raise ValueError(f"cannot export to {path}: its suffix must be one of {', '.join(WRITERS)}")
     if not maps.data_vars:
         raise ValueError("there are no maps to export")
-    _check_target(path, overwrite)
+    check_target(path, overwrite)
     with tempfile.TemporaryDirectory(prefix=".gpumix-", dir=path.parent) as folder:
         draft = Path(folder, path.name)
         write(maps, draft)
-        _check_target(path, overwrite)  # writing may have taken minutes
+        check_target(path, overwrite)  # writing may have taken minutes
         draft.replace(path)
 
 
-def _check_target(path: Path, overwrite: bool) -> None:
+def check_target(path: Path, overwrite: bool) -> None:
     if not path.parent.is_dir():
         raise FileNotFoundError(f"the folder {path.parent} does not exist")
     if path.is_dir():

@@ -1,7 +1,7 @@
 """The job of fitting: one pure function from raw series to everything a result holds."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from gpumix.calibrate import Calibrated, calibrate
 from gpumix.engines import Engine
 from gpumix.histogram import histogram
-from gpumix.layout import Outputs
+from gpumix.layout import Outputs, fill_rows
 from gpumix.link import Evidence
 from gpumix.pixels import Pixels
 from gpumix.rows import Array
@@ -46,13 +46,8 @@ class FitJob:
         return draw_bytes(self.prior, self.sampler)
 
     def __call__(self, engine: Engine, pixels: Pixels) -> dict[str, Array]:
-        results = {name: self.outputs.blank(name, len(pixels)) for name in self.outputs.variables}
-
-        def record(rows: Any, found: dict[str, Array]) -> None:
-            for name, values in found.items():
-                with np.errstate(over="ignore"):
-                    results[name][rows] = values
-
+        results = self.outputs.blanks(len(pixels))
+        record = partial(fill_rows, results)
         data = calibrate(pixels, self.camera)
         record(..., describe_instrument(data))
         fittable = np.flatnonzero(data.fittable)
@@ -67,11 +62,11 @@ class FitJob:
             own = {name: values[posterior.rows] for name, values in known.items()}
             record(
                 fittable[posterior.rows],
-                self._describe(engine, posterior, data[posterior.rows], own),
+                self.describe(engine, posterior, data[posterior.rows], own),
             )
         return results
 
-    def _describe(
+    def describe(
         self, engine: Engine, posterior: Posterior, data: Calibrated, known: dict[str, Array]
     ) -> dict[str, Array]:
         scale = data.series.scale

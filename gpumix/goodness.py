@@ -20,6 +20,7 @@ from gpumix.rivals import Model, Parametric
 from gpumix.rows import Array, Rows, at, ranks, search
 
 CUTS = 48
+MIN_DRAWS = 2 * CUTS  # of a posterior, to show the directions in which it varies
 MIN_BLOCKS, MAX_BLOCKS = 10, 64  # one 64-bit word holds the signs of a replicate
 BLOCK_MEMORIES = 8  # a block's length, in correlation times
 NUDGE = 1e-3  # of a coordinate, for the CDF's derivative
@@ -86,9 +87,9 @@ def ks_test_posterior(cdfs: Array, data: Tally, keys: ArrayLike, replicates: int
 
     The directions in which the draws vary stand in for fitted parameters.
     """
-    if cdfs.ndim != 3 or cdfs.shape[::2] != data.cuts.shape or cdfs.shape[1] < 2 * CUTS:
+    if cdfs.ndim != 3 or cdfs.shape[::2] != data.cuts.shape or cdfs.shape[1] < MIN_DRAWS:
         raise ValueError(
-            f"cdfs must be ({len(data)}, at least {2 * CUTS} draws, {CUTS}), not {cdfs.shape}"
+            f"cdfs must be ({len(data)}, at least {MIN_DRAWS} draws, {CUTS}), not {cdfs.shape}"
         )
     cdf = cdfs.mean(1, dtype=float)
     noise = np.sqrt(_cell_variance(data, cdf) / data.samples[:, None])[:, None]

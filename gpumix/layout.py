@@ -70,11 +70,20 @@ class Outputs:
         variable = self.variables[name]
         return np.full((*leading, *self.shape(name)), variable.fill, variable.dtype)
 
+    def blanks(self, *leading: int) -> dict[str, Array]:
+        return {name: self.blank(name, *leading) for name in self.variables}
+
     def bytes_per_series(self) -> int:
         return sum(
             math.prod(self.shape(name)) * np.dtype(variable.dtype).itemsize
             for name, variable in self.variables.items()
         )
+
+
+@np.errstate(over="ignore")
+def fill_rows(results: dict[str, Array], rows: Any, found: dict[str, Array]) -> None:
+    for name, values in found.items():
+        results[name][rows] = values
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Each series' prior, bounds and starting point."""
 
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.special import gammaln
@@ -11,6 +12,10 @@ from gpumix.settings import Prior, Sampler
 from gpumix.tabulate import NODES, Table, tabulate
 
 WIDE_SHARE, WIDE_SHAPE = 0.2, 0.5
+
+# One for all series, or an array with one for each. Those must agree in `launch_sizes`.
+Priors: TypeAlias = Prior | Array
+Samplers: TypeAlias = Sampler | Array
 
 # Mirrors Model in kernels/model.h.
 MODEL = np.dtype(
@@ -47,21 +52,31 @@ class Problems(Rows):
     series: Series
 
 
+def launch_sizes(prior: Prior, sampler: Sampler) -> tuple[int, ...]:
+    """Series can share a launch if these are the same for all."""
+    return prior.components, sampler.chains, sampler.warmup, sampler.draws, sampler.extensions
+
+
+def _each(settings: Any, name: str, unset: Any = 0) -> Array:
+    """A setting's value for each series, or a single one that broadcasts."""
+    return np.array([getattr(own, name) or unset for own in np.atleast_1d(settings)])
+
+
 def pose(
-    series: Series, keys: Array, prior: Prior, sampler: Sampler, nodes: int = NODES
+    series: Series, keys: Array, prior: Priors, sampler: Samplers, nodes: int = NODES
 ) -> Problems:
     table = tabulate(series, nodes)
     models = np.zeros(len(series), MODEL)
     models["key"] = keys
-    models["components"] = prior.components
+    models["components"] = _each(prior, "components")
     models["samples"] = series.samples
     models["nodes"] = table.used
     models["low"], models["high"] = series.low, series.high
-    models["shape_proposal"] = sampler.shape_proposal or 0
-    if prior.concentration_prior:  # the extra moves assume one concentration for all sticks
-        models["concentration_shape"], models["concentration_rate"] = prior.concentration_prior
-    else:
-        models["pair_moves"], models["swap_passes"] = sampler.pair_moves, sampler.swap_passes
+    models["shape_proposal"] = _each(sampler, "shape_proposal")
+    hyperprior = _each(prior, "concentration_prior", unset=(0, 0))
+    models["concentration_shape"], models["concentration_rate"] = hyperprior.T
+    for moves in "pair_moves", "swap_passes":  # they assume one concentration for all sticks
+        models[moves] = _each(sampler, moves) * ~hyperprior.any(1)
     _set_prior(models, series, prior)
 
     # No component may be narrower than the table's cells or the instrument's steps, or it would
@@ -72,7 +87,7 @@ def pose(
     return Problems(models, table, series)
 
 
-def _set_prior(models: Array, series: Series, prior: Prior) -> None:
+def _set_prior(models: Array, series: Series, prior: Priors) -> None:
     smallest, q5, q95 = series.quantiles([0, 0.05, 0.95]).T
     variance = np.nansum((series.values - 1) ** 2, 1) / series.samples
     robust = (np.log(q95 / q5) / 3.29) ** 2
@@ -80,29 +95,31 @@ def _set_prior(models: Array, series: Series, prior: Prior) -> None:
     geometric_mean = np.exp(np.nansum(np.log(series.values), 1) / series.samples)
 
     shapes, scales = models["mean_shape"], models["mean_scale"]
-    wide_share = 0 if prior.mean_shape or prior.mean_scale else WIDE_SHARE
-    models["shape_rate"] = prior.shape_rate or spread / 4
-    shapes[:, 0] = prior.mean_shape or 1 + 1 / (4 * spread)
-    scales[:, 0] = prior.mean_scale or shapes[:, 0] * geometric_mean
+    a, b, c = (_each(prior, name) for name in ("shape_rate", "mean_shape", "mean_scale"))
+    wide_share = np.where(b + c, 0, WIDE_SHARE)
+    models["shape_rate"] = np.where(a, a, spread / 4)
+    shapes[:, 0] = np.where(b, b, 1 + 1 / (4 * spread))
+    scales[:, 0] = np.where(c, c, shapes[:, 0] * geometric_mean)
     shapes[:, 1], scales[:, 1] = WIDE_SHAPE, smallest / 2
     set_wide_share(models, wide_share)
 
 
-def set_wide_share(models: Array, share: float) -> None:
+def set_wide_share(models: Array, share: float | Array) -> None:
     shapes, scales = models["mean_shape"], models["mean_scale"]
     models["wide_share"] = share
     with np.errstate(divide="ignore"):
-        log_shares = np.log([1 - share, share])
+        log_shares = np.log([1 - share, share]).T
     models["mean_log_factor"] = log_shares + shapes * np.log(scales) - gammaln(shapes)
 
 
-def starting_states(problems: Problems, prior: Prior, chains: int) -> Array:
+def starting_states(problems: Problems, prior: Priors, chains: int) -> Array:
     """(series, chain, component, 4): weight, shape, mean and concentration.
 
     A chain starts with a component on each of a few quantile groups. Chains differ in how many,
     so that R-hat notices one that is slow to gain or lose components.
     """
-    models, size = problems.models, prior.components
+    models, size = problems.models, _each(prior, "components")[0]
+    concentration = _each(prior, "concentration")[:, None]
     states = np.empty((len(models), chains, size, 4))
     for chain in range(chains):
         groups = min((3, 6, 2, 9)[chain % 4], size)
@@ -116,6 +133,6 @@ def starting_states(problems: Problems, prior: Prior, chains: int) -> Array:
 
         group = np.arange(size) % groups
         weight = np.where(np.arange(size) < groups, 1.0, 1e-6)
-        columns = weight / weight.sum(), shape[:, group], mean[:, group], prior.concentration
+        columns = weight / weight.sum(), shape[:, group], mean[:, group], concentration
         states[:, chain] = np.stack(np.broadcast_arrays(*columns), -1)
     return states

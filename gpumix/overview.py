@@ -82,14 +82,22 @@ def _findings(maps: xr.Dataset, fitted: np.ndarray) -> list[str]:
     return notes
 
 
-def as_text(summary: dict[str, Any]) -> str:
-    sizes = " x ".join(f"{size:,} {dim}" for dim, size in summary["sizes"].items()) or "one series"
+def spell_sizes(sizes: dict[str, int]) -> str:
+    return " x ".join(f"{size:,} {dim}" for dim, size in sizes.items()) or "one series"
+
+
+def spell_statuses(summary: dict[str, Any]) -> str:
     counts = summary["status"].items()
     words = [f"{n:,} {name}" if summary["sizes"] else name for name, n in counts if n]
+    return f"Status: {', '.join(words).replace('_', ' ')}"
+
+
+def as_text(summary: dict[str, Any]) -> str:
+    sizes = spell_sizes(summary["sizes"])
     lines = [
         f"DP-GaMM fit of {summary['source']}: {sizes}, {summary['frames']:,} frames, "
         f"{summary['engine']} engine",
-        f"Status: {', '.join(words).replace('_', ' ')}",
+        spell_statuses(summary),
     ]
     if summary["estimates"]:
         lines.append("Medians of the maps:" if summary["sizes"] else "Estimates (90% intervals):")

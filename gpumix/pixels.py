@@ -13,6 +13,7 @@ class Pixels(Rows):
     raw: Array  # (series, time), NaN where a frame is missing
     peaks: Array  # the same for the brightest pixel of a sum; (series, 0) for single pixels
     keys: Array  # for the random numbers
+    places: Array  # (series, 3): the window, row and column that went into the key
     # The rest are scene.Background's.
     level: Array
     noise: Array
@@ -22,8 +23,9 @@ class Pixels(Rows):
     @classmethod
     def bare(cls, raw: Array, seed: int = 0) -> Self:
         """Series with no dark reference."""
-        zeros, keys = np.zeros(len(raw)), series_keys(seed, 0, 0, np.arange(len(raw)))
-        return cls(raw, raw[:, :0], keys, zeros, zeros + np.nan, zeros, zeros)
+        zeros, places = np.zeros(len(raw)), np.outer(np.arange(len(raw)), [0, 0, 1])
+        keys = series_keys(seed, *places.T)
+        return cls(raw, raw[:, :0], keys, places, zeros, zeros + np.nan, zeros, zeros)
 
 
 def series_keys(seed: int | Array, *places: Array | int) -> Array:

@@ -10,9 +10,8 @@ from gpumix.calibrate import Series
 from gpumix.diagnostics import converged, rhat_and_ess
 from gpumix.engines import Engine, Schedule
 from gpumix.figures import Figure, evaluate
-from gpumix.model import Problems, pose, starting_states
+from gpumix.model import Priors, Problems, Samplers, pose, starting_states
 from gpumix.rows import Array, Rows
-from gpumix.settings import Prior, Sampler
 from gpumix.status import Status
 from gpumix.tabulate import FINE_NODES, NODES
 
@@ -40,13 +39,15 @@ def sample(
     engine: Engine,
     series: Series,
     keys: Array,
-    prior: Prior,
-    sampler: Sampler,
+    prior: Priors,
+    samplers: Samplers,
     nodes: int = NODES,
 ) -> Iterator[Posterior]:
     """Yield every series exactly once, in groups, as their chains finish."""
-    problems = pose(series, keys, prior, sampler, nodes)
-    states = starting_states(problems, prior, sampler.chains)
+    priors, samplers = (np.broadcast_to(np.array(own), len(series)) for own in (prior, samplers))
+    sampler = samplers[0]
+    problems = pose(series, keys, priors, samplers, nodes)
+    states = starting_states(problems, priors, sampler.chains)
     rows = np.arange(len(series))
     schedule = Schedule(0, sampler.warmup, sampler.draws, thin=1)
     too_coarse = np.zeros(len(series), bool)
@@ -78,7 +79,8 @@ def sample(
 
     if too_coarse.any():
         rows = np.flatnonzero(too_coarse)
-        for posterior in sample(engine, series[rows], keys[rows], prior, sampler, FINE_NODES):
+        again = series[rows], keys[rows], priors[rows], samplers[rows]
+        for posterior in sample(engine, *again, FINE_NODES):
             yield replace(posterior, rows=rows[posterior.rows])
 
 

@@ -33,9 +33,9 @@ def measure_correlation(signal: Array, series: Series) -> dict[str, Array]:
     marks = series.quantiles(list(LEVELS)).astype(np.float32)
     marks = np.maximum(marks, series.low[:, None].astype(np.float32))
     beyond = [signal < mark[:, None] for mark in marks.T]
-    level_times = np.stack([_time_by_blocks(_centred(hit + missing)) for hit in beyond], 1)
+    level_times = np.stack([time_by_blocks(_centred(hit + missing)) for hit in beyond], 1)
     mean_time = np.maximum(integrated_time(correlation), 1)
-    si_time = _time_by_blocks(_centred(centred * (centred - 2 * si) + missing))
+    si_time = time_by_blocks(_centred(centred * (centred - 2 * si) + missing))
     return {
         "n_eff": series.samples / mean_time,
         "n_eff_si": series.samples / np.fmax(si_time, 1),
@@ -63,7 +63,7 @@ def is_drifting(signal: Array) -> Array:
         means = _mean(segments).reshape(-1, DRIFT_SEGMENTS)
         between = (_centred(means) ** 2).sum(1) / (DRIFT_SEGMENTS - 1)
         variance = (within**2).mean(1) / (~np.isnan(signal)).mean(1) ** 2
-        expected = variance * np.fmax(_time_by_blocks(within), 1) / length
+        expected = variance * np.fmax(time_by_blocks(within), 1) / length
         drifting |= between > np.maximum(DRIFT_RATIO * expected, DRIFT_SHARE * variance)
     return drifting
 
@@ -99,7 +99,7 @@ def _centred(values: Array) -> Array:
     return centred
 
 
-def _time_by_blocks(centred: Array) -> Array:
+def time_by_blocks(centred: Array) -> Array:
     """The integrated autocorrelation time, from the sums of short blocks, which is cheaper."""
     size = -(-centred.shape[1] // MAX_BLOCKS)
     whole = centred[:, : centred.shape[1] // size * size]

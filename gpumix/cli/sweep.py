@@ -1,0 +1,80 @@
+from dataclasses import fields
+from typing import Any
+
+import gpumix
+from gpumix.cli.arguments import (
+    add_command,
+    add_json,
+    add_model,
+    add_settings,
+    literal,
+    show,
+    take_model,
+)
+from gpumix.settings import Camera, Execution, Maps, Reading, Selection
+from gpumix.settings.comparison import Folding
+
+WORDS = {"default": None, "true": True, "false": False}
+
+
+def add(commands: Any) -> None:
+    parser = add_command(commands, "sweep", run)
+    parser.add_argument("inputs", metavar="INPUT", nargs="*", help="several recordings are an axis")
+    parser.add_argument(
+        "--vary",
+        action="append",
+        metavar="NAME=X,...",
+        help="an axis, such as concentration=0.1,1,10 or seed=0:100; repeat it for more",
+    )
+    parser.add_argument("--grid", metavar="GRID.toml", help="axes, as lines like seed = [0, 1]")
+    parser.add_argument("--csv", metavar="OUT.csv", help="also write a row for each cell")
+    parser.add_argument("--folds", type=literal, metavar="N", help="add held-out scores")
+    add_json(parser)
+    add_settings(parser, Folding, only=["split"])
+    add_settings(parser, Execution, Camera, Selection, Reading)
+    add_settings(parser, Maps, only=[field.name for field in fields(Maps) if field.name != "keep"])
+    add_model(parser)
+
+
+def run(as_json: bool, **options: Any) -> None:
+    """Fit a recording under every combination of some settings."""
+    from pathlib import Path
+
+    from gpumix.exporting import check_target
+    from gpumix.sweeping.grid import read_toml
+    from gpumix.sweeping.table import as_text, headlines
+
+    grid = read_toml(options.pop("grid")) if "grid" in options else {}
+    inputs, csv = options.pop("inputs", []), options.pop("csv", None)
+    given = [("input", inputs)] * (len(inputs) > 1) + [*map(_axis, options.pop("vary", []))]
+    for name, values in given:
+        if name in grid or name in options:
+            raise ValueError(f"{name} is given twice")
+        grid[name] = values
+    if not grid:
+        raise ValueError("nothing to sweep: give --vary, --grid or several inputs")
+    overwrite = options.get("overwrite", False)
+    if csv:  # now, rather than after the work
+        if Path(csv).suffix.lower() != ".csv":
+            raise ValueError(f"--csv takes a file that ends in .csv, not {csv}")
+        check_target(Path(csv).expanduser(), overwrite)
+
+    model = take_model(options)
+    options.setdefault("progress", True)
+    result = gpumix.sweep(inputs[0] if len(inputs) == 1 else None, grid, **model, **options)
+    if csv:
+        gpumix.export(result, csv, overwrite)
+    table = headlines(result)
+    written = [f"Wrote {path}" for path in (options.get("out"), csv) if path]
+    values = {"cells": table.to_dict("records"), "out": options.get("out")}
+    show(values, "\n".join([as_text(result, table), *written]), as_json)
+
+
+def _axis(text: str) -> tuple[str, Any]:
+    name, _, values = text.partition("=")
+    if not values:
+        raise ValueError(f"--vary takes NAME=X,..., such as concentration=0.1,1,10, not {text!r}")
+    name, ends = name.replace("-", "_"), values.split(":")
+    if len(ends) in (2, 3) and all(end.isdecimal() for end in ends):
+        return name, range(*map(int, ends))
+    return name, [WORDS.get(value, literal(value)) for value in values.split(",")]

@@ -1,0 +1,99 @@
+"""Cuts series into folds, and calibrates what is left of each without the fold held out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpumix.calibrate import MIN_SAMPLES, Calibrated, Series, calibrate
+from gpumix.pixels import Pixels
+from gpumix.rows import Array, Rows, at
+from gpumix.scene import Scene
+from gpumix.settings import Camera
+from gpumix.settings.comparison import Folding
+from gpumix.status import Status
+
+MISSING = -1
+BATCH_SAMPLES = 2**21
+
+
+@dataclass(frozen=True)
+class Split(Rows):
+    """Series with one fold held out of each. Intensities are in units of `training.scale`."""
+
+    training: Series
+    refusal: Array  # why the training samples cannot be fitted, as a status; else 0
+    held_out: Array  # NaN where a shorter fold is padded
+    frames: Array  # where each held-out sample stood in time
+    low: Array  # the limits under which every model is scored
+    high: Array
+
+    @property
+    def uncensored(self) -> Array:
+        return (self.held_out > self.low[:, None]) & (self.held_out < self.high[:, None])
+
+    def scores(self, log_density: Array, log_below: Array, log_above: Array) -> Array:
+        """Each held-out sample's score in the data's units, from a model's in these units."""
+        x, low, high = self.held_out, self.low[:, None], self.high[:, None]
+        in_data_units = log_density - np.log(self.training.scale)[:, None]
+        return np.select([x <= low, x >= high, x > low], [log_below, log_above, in_data_units], 0)
+
+
+def check_folds(folding: Folding, scene: Scene) -> None:
+    length = scene.window or scene.length
+    if folding.folds > length or length - -(-length // folding.folds) < MIN_SAMPLES:
+        raise ValueError(
+            f"{length} frames are too few for {folding.folds} folds: each needs a frame, and "
+            f"must leave {MIN_SAMPLES} to fit"
+        )
+
+
+def assign_folds(signal: Array, keys: Array, folding: Folding) -> Array:
+    """The fold of every frame. Missing frames have none, so that folds are of equal size."""
+    present = ~np.isnan(signal)
+    rank = present.cumsum(1) - 1
+    folds = np.where(present, rank * folding.folds // (rank[:, -1:] + 1), MISSING).astype(np.int8)
+    if folding.split == "random":
+        for own, seen, key in zip(folds, present, keys, strict=True):
+            own[seen] = np.random.default_rng(key).permutation(own[seen])
+    return folds
+
+
+@np.errstate(all="ignore")  # as in calibrate, whose bad rows come here
+def hold_out(pixels: Pixels, whole: Calibrated, held: Array, camera: Camera) -> Split:
+    """`held` marks the frames to leave out. `whole` sets limits for scoring, never for fitting."""
+    rest = calibrate(replace(pixels, raw=np.where(held, np.nan, pixels.raw)), camera)
+    training, scale = rest.series, rest.series.scale
+    # The minimum that the whole series lost may lie in the fold.
+    shift = np.fmin.reduce(np.where(held, np.nan, whole.signal), 1) * camera.subtract_minimum
+
+    frames = np.argsort(~held, 1, kind="stable")[:, : max(held.sum(1).max(), 1)]
+    held_out = np.where(at(held, frames), at(whole.signal, frames), np.nan) - shift[:, None]
+    # A pile-up that only the fold reveals must still not be scored as a density.
+    low = np.maximum(training.low, (whole.series.low * whole.series.scale - shift) / scale)
+    high = np.minimum(training.high, (whole.series.high * whole.series.scale - shift) / scale)
+    # Holding half the frames out looks to calibrate like losing them.
+    reasons = rest.status & ~(Status.TOO_FEW_SAMPLES * (training.samples >= MIN_SAMPLES))
+    refusal = np.where(rest.fittable, 0, np.where(reasons, reasons, Status.COARSE))
+    return Split(training, refusal, held_out / scale[:, None], frames, low, high)
+
+
+def splits(
+    pixels: Pixels, whole: Calibrated, folding: Folding, camera: Camera, refusal: Array
+) -> Iterator[tuple[Array, Array, Split]]:
+    """Every fold of every series, as batches of the series' rows, the folds and their splits.
+
+    One that leaves nothing fit to train on is skipped, and `refusal` gains its status.
+    """
+    folds = assign_folds(whole.signal, pixels.keys, folding)
+    for pairs in batches(len(pixels) * folding.folds, BATCH_SAMPLES // folds.shape[1]):
+        rows, fold = np.divmod(pairs, folding.folds)
+        split = hold_out(pixels[rows], whole[rows], folds[rows] == fold[:, None], camera)
+        np.bitwise_or.at(refusal, rows, split.refusal.astype(refusal.dtype))
+        if (usable := split.refusal == 0).any():
+            yield rows[usable], fold[usable], split[usable]
+
+
+def batches(count: int, size: int) -> list[Array]:
+    """The numbers up to `count`, in nearly equal runs of at most `size`, or else of one."""
+    return np.array_split(np.arange(count), -(-count // max(size, 1))) if count else []
