@@ -108,7 +108,7 @@ def set_wide_share(models: Array, share: float | Array) -> None:
     shapes, scales = models["mean_shape"], models["mean_scale"]
     models["wide_share"] = share
     with np.errstate(divide="ignore"):
-        log_shares = np.log([1 - share, share]).T
+        log_shares = np.log(np.stack([1 - share, share], -1))
     models["mean_log_factor"] = log_shares + shapes * np.log(scales) - gammaln(shapes)
 
 

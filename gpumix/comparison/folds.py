@@ -25,18 +25,20 @@ class Split(Rows):
     refusal: Array  # why the training samples cannot be fitted, as a status; else 0
     held_out: Array  # NaN where a shorter fold is padded
     frames: Array  # where each held-out sample stood in time
-    low: Array  # the limits under which every model is scored
+    below: Array  # which are known only to lie under `low`
+    above: Array  # and which over `high`
+    low: Array
     high: Array
 
     @property
     def uncensored(self) -> Array:
-        return (self.held_out > self.low[:, None]) & (self.held_out < self.high[:, None])
+        return ~(self.below | self.above | np.isnan(self.held_out))
 
     def scores(self, log_density: Array, log_below: Array, log_above: Array) -> Array:
         """Each held-out sample's score in the data's units, from a model's in these units."""
-        x, low, high = self.held_out, self.low[:, None], self.high[:, None]
         in_data_units = log_density - np.log(self.training.scale)[:, None]
-        return np.select([x <= low, x >= high, x > low], [log_below, log_above, in_data_units], 0)
+        cases = [self.below, self.above, self.uncensored]
+        return np.select(cases, [log_below, log_above, in_data_units], 0)
 
 
 def check_folds(folding: Folding, scene: Scene) -> None:
@@ -63,19 +65,24 @@ def assign_folds(signal: Array, keys: Array, folding: Folding) -> Array:
 def hold_out(pixels: Pixels, whole: Calibrated, held: Array, camera: Camera) -> Split:
     """`held` marks the frames to leave out. `whole` sets limits for scoring, never for fitting."""
     rest = calibrate(replace(pixels, raw=np.where(held, np.nan, pixels.raw)), camera)
-    training, scale = rest.series, rest.series.scale
-    # The minimum that the whole series lost may lie in the fold.
-    shift = np.fmin.reduce(np.where(held, np.nan, whole.signal), 1) * camera.subtract_minimum
+    # Holding half the frames out looks to calibrate like losing them.
+    reasons = rest.status & ~(Status.TOO_FEW_SAMPLES * (rest.series.samples >= MIN_SAMPLES))
+    refusal = np.where(rest.fittable, 0, np.where(reasons, reasons, Status.COARSE))
 
     frames = np.argsort(~held, 1, kind="stable")[:, : max(held.sum(1).max(), 1)]
-    held_out = np.where(at(held, frames), at(whole.signal, frames), np.nan) - shift[:, None]
+    signal = np.where(at(held, frames), at(whole.signal, frames), np.nan)
     # A pile-up that only the fold reveals must still not be scored as a density.
-    low = np.maximum(training.low, (whole.series.low * whole.series.scale - shift) / scale)
-    high = np.minimum(training.high, (whole.series.high * whole.series.scale - shift) / scale)
-    # Holding half the frames out looks to calibrate like losing them.
-    reasons = rest.status & ~(Status.TOO_FEW_SAMPLES * (training.samples >= MIN_SAMPLES))
-    refusal = np.where(rest.fittable, 0, np.where(reasons, reasons, Status.COARSE))
-    return Split(training, refusal, held_out / scale[:, None], frames, low, high)
+    known, scale = whole.series, rest.series.scale
+    least, most = np.hsplit(known.quantiles([0, 1], uncensored=True), 2)
+    below, above = signal / known.scale[:, None] < least, signal / known.scale[:, None] > most
+
+    # If the minimum that was subtracted lies in the fold, the fit has another zero.
+    shift = np.fmin.reduce(np.where(held, np.nan, whole.signal), 1) * camera.subtract_minimum
+    held_out = (signal - shift[:, None]) / scale[:, None]
+    low, high = (np.array([known.low, known.high]) * known.scale - shift) / scale
+    low = np.where(shift > 0, np.maximum(low, rest.series.low), low)
+    below |= (shift[:, None] > 0) & (held_out < low[:, None])
+    return Split(rest.series, refusal, held_out, frames, below, above, low, high)
 
 
 def splits(

@@ -31,9 +31,9 @@ def score_rival(model: Model, split: Split) -> Array:
     """(row, held-out sample)."""
     below, above = np.zeros((2, len(split), 1))
     # Some tails are slow integrals, and most series need neither.
-    if len(rows := np.flatnonzero((split.held_out <= split.low[:, None]).any(1))):
+    if len(rows := np.flatnonzero(split.below.any(1))):
         below[rows] = model[rows].logcdf(split.low[rows, None])
-    if len(rows := np.flatnonzero((split.held_out >= split.high[:, None]).any(1))):
+    if len(rows := np.flatnonzero(split.above.any(1))):
         above[rows] = model[rows].logsf(split.high[rows, None])
     return split.scores(model.logpdf(np.where(split.uncensored, split.held_out, 1)), below, above)
 
@@ -77,11 +77,11 @@ def _log_densities(predictive: Predictive, split: Split) -> Array:
 
 
 def _knots(logs: Array) -> Array:
-    """Samples that are evenly spaced in a blend of rank and value, so outliers are among them."""
+    """Samples from all over each row, among them the two on either side of any wide gap."""
     ordered = np.sort(logs, 1)
     last = np.maximum((~np.isnan(ordered)).sum(1, keepdims=True) - 1, 0)
-    gaps = np.diff(ordered, prepend=ordered[:, :1])
     # The root shares knots between crowded and empty stretches, and gives none to a tie.
-    place = np.sqrt(gaps).cumsum(1)
+    gaps = np.sqrt(np.nan_to_num(np.diff(ordered, prepend=np.nan, append=np.nan)))
+    place = (gaps[:, :-1] + gaps[:, 1:]).cumsum(1)
     marks = at(place, last) * np.linspace(0, 1, KNOTS)
     return np.nan_to_num(at(ordered, np.minimum(search(place, marks), last)))

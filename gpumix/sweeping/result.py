@@ -1,5 +1,7 @@
 """Joins a sweep's parts into one labelled Dataset."""
 
+from collections.abc import Hashable
+
 import numpy as np
 import xarray as xr
 
@@ -69,7 +71,7 @@ def _join_scenes(scenes: list[xr.Dataset]) -> xr.Dataset:
 
 def _unflatten(variable: xr.Variable, flat: dict[str, list[Axis]]) -> xr.Variable:
     """With each dimension in `flat` replaced by the axes that it runs through."""
-    sizes = {}
+    sizes: dict[Hashable, int] = {}
     for dim, size in variable.sizes.items():
         sizes |= {a.dim: len(a.values) for a in flat[str(dim)]} if dim in flat else {dim: size}
     return xr.Variable(tuple(sizes), variable.values.reshape(tuple(sizes.values())), variable.attrs)
