@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 import xarray as xr
+from rival_cases import simulate
 from scipy import stats
 
 import gpumix
@@ -21,7 +22,6 @@ from gpumix.figures import Figure
 from gpumix.pixels import Pixels
 from gpumix.settings import Camera
 from gpumix.settings.comparison import Folding
-from rival_cases import simulate
 
 SHORT = gpumix.Sampler(warmup=40, draws=60, extensions=0)
 PAIR = ["gamma", "lognormal"]

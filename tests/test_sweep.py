@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from rival_cases import simulate
 
 import gpumix
 from gpumix import Prior, Sampler, Status
@@ -16,7 +17,6 @@ from gpumix.cli import main
 from gpumix.engines import Engine
 from gpumix.sweeping import parts
 from gpumix.sweeping.job import SweepJob
-from rival_cases import simulate
 
 SHORT = Sampler(warmup=10, draws=20, extensions=1)
 QUICK = {"sampler": SHORT, "threads": 1, "progress": False}

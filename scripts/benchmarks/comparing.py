@@ -40,19 +40,24 @@ def speed(rows: int) -> None:
         )
 
 
-def verdicts(rows: int) -> None:
+def verdicts(cases: dict[str, np.ndarray]) -> None:
     """How often the mixture is declared the winner, and how often KS rejects it."""
-    cases = {
-        "gamma": simulate("gamma", rows),
-        "gamma, about 20 counts": np.rint(20 * simulate("gamma", rows, seed=1)),
-        "gamma, correlation 0.9": simulate("gamma", rows, correlation=0.9),
-        "gamma, correlation 0.99": simulate("gamma", rows, correlation=0.99),
-        "three": simulate("three", rows),
-        "dropout": simulate("dropout", rows),
-    }
     for name, x in cases.items():
         own = compare(x.T).summary()["models"]["mixture"]
-        print(f"{name:24} wins {own['wins']:6.1%}  rejected {own['ks_rejected']:6.1%}", flush=True)
+        print(f"{name:16} wins {own['wins']:6.1%}  rejected {own['ks_rejected']:6.1%}", flush=True)
+
+
+def gamma(rows: int) -> None:
+    counts = np.rint(20 * simulate("gamma", rows, seed=1))
+    verdicts({"continuous": simulate("gamma", rows), "about 20 counts": counts})
+
+
+def correlated(rows: int) -> None:
+    verdicts({f"lag-1 {rho}": simulate("gamma", rows, correlation=rho) for rho in (0.9, 0.99)})
+
+
+def mixtures(rows: int) -> None:
+    verdicts({density: simulate(density, rows) for density in ("three", "dropout")})
 
 
 def errors(rows: int) -> None:
@@ -89,13 +94,14 @@ def sweep(rows: int) -> None:
         start = time.process_time()
         iterations = gpumix.Sampler().chains * run()["iterations"].values
         spent = time.process_time() - start
-        print(
-            f"{name:6}{iterations.sum() / spent:8,.0f}/s, {1e3 * spent / iterations.size:.0f} ms a fit"
-        )
+        rate, each = iterations.sum() / spent, 1e3 * spent / iterations.size
+        print(f"{name:6}{rate:8,.0f}/s, {each:.0f} ms a fit", flush=True)
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (speed, verdicts, errors, shortcuts, sweep)}
+    jobs = {
+        job.__name__: job for job in (speed, gamma, correlated, mixtures, errors, shortcuts, sweep)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("rows", type=int, help="simulated series for each figure")
