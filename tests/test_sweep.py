@@ -163,3 +163,8 @@ def test_the_command_reads_toml_and_writes_csv(tmp_path, capsys):
     np.testing.assert_allclose(printed["si"], table["si"], rtol=1e-6)
     assert main([*command, "--vary", "components=2,4"]) == 1
     assert "components is given twice" in capsys.readouterr().err
+
+
+def test_inputs_must_have_the_same_dimensions():
+    with pytest.raises(ValueError, match="same dimensions"):
+        sweep(None, {"input": [X, STACK]})

@@ -1,5 +1,6 @@
 """gpumix.sweep."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +9,23 @@ import xarray as xr
 from gpumix.api import fit_job
 from gpumix.comparison.folds import check_folds
 from gpumix.scene import open_scene
-from gpumix.settings import Camera, Execution, Maps, Prior, Reading, Sampler, Selection, route
+from gpumix.settings import (
+    Camera,
+    Execution,
+    Maps,
+    Prior,
+    Reading,
+    Sampler,
+    Selection,
+    draw_bytes,
+    route,
+)
 from gpumix.settings.comparison import Folding
 from gpumix.sweeping.grid import OWNERS, Axis, combinations, read_axes, scene_axes
 from gpumix.sweeping.job import Cell, SweepJob
 from gpumix.sweeping.parts import Part, run_sweep
+
+MAX_RESULT_BYTES = 2**32  # it is joined in memory, where it is held about three times
 
 
 def sweep(
@@ -41,8 +54,8 @@ def sweep(
     reading, camera, selection, maps, folding = chosen
     folding = None if folds is None else folding
 
-    shared = [axis for axis in axes if axis.shares_series]
-    cells = _cells(shared, Cell(prior, sampler, execution.seed))
+    base, shared = Cell(prior, sampler, execution.seed), [a for a in axes if a.shares_series]
+    _check_draws(shared, base)
     parts = []
     for choice in combinations(scene_axes(axes)):
         own_camera = _with(camera, choice)
@@ -50,7 +63,10 @@ def sweep(
         if folding:
             check_folds(folding, scene)
         fit = fit_job(scene, prior, sampler, own_camera, replace(maps, keep=1))
-        parts.append(Part(scene, SweepJob(fit, cells, folding)))
+        parts.append(Part(scene, SweepJob(fit, (base,), folding)))
+        _check_size(parts, axes)  # as they open, since each may read its recording
+    cells = tuple(_cell(base, choice) for choice in combinations(shared))
+    parts = [Part(part.scene, replace(part.job, cells=cells)) for part in parts]
     settings = {type(own).__name__.lower(): own for own in (prior, sampler, *chosen[:-1])}
     settings |= {"folding": folding, "grid": {axis.name: axis.labels.tolist() for axis in axes}}
     return run_sweep(parts, axes, execution, settings)
@@ -73,8 +89,31 @@ def _with(settings: Any, choice: dict[str, Any]) -> Any:
     return replace(settings, **own) if own else settings
 
 
-def _cells(axes: list[Axis], base: Cell) -> tuple[Cell, ...]:
-    return tuple(
-        Cell(_with(base.prior, choice), _with(base.sampler, choice), choice.get("seed", base.seed))
-        for choice in combinations(axes)
-    )
+def _cell(base: Cell, choice: dict[str, Any]) -> Cell:
+    seed = choice.get("seed", base.seed)
+    return Cell(_with(base.prior, choice), _with(base.sampler, choice), seed)
+
+
+def _check_draws(axes: list[Axis], base: Cell) -> None:
+    sizes = {a.name: max(a.values) for a in axes if a.name in ("components", "chains", "draws")}
+    largest = _cell(base, sizes)
+    draw_bytes(largest.prior, largest.sampler)
+
+
+def _check_size(parts: list[Part], axes: list[Axis]) -> None:
+    """Of the joined result, from parts that hold one cell each."""
+    scenes = [part.scene for part in parts]
+    if scenes[-1].dims != scenes[0].dims:
+        first, last = (f"{own.source} has {('time', *own.dims)}" for own in (scenes[0], scenes[-1]))
+        raise ValueError(f"the inputs must have the same dimensions, but {first} and {last}")
+    # Window lengths share one dimension, which holds the first frames of them all.
+    longest = max(scene.length for scene in scenes)
+    windows = sum(-(-longest // (length or longest)) for length in {own.window for own in scenes})
+    pixels = math.prod(map(max, zip(*(scene.shape for scene in scenes), strict=True)))
+    cells = math.prod(len(axis.values) for axis in axes if axis.name != "aperture")
+    size = cells * min(windows, longest) * pixels * parts[0].job.outputs.bytes_per_series()
+    if size > MAX_RESULT_BYTES:
+        raise ValueError(
+            f"the sweep's result would take at least {size / 2**30:,.1f} GiB; the limit is "
+            f"{MAX_RESULT_BYTES // 2**30}, so sweep a region or fewer settings"
+        )

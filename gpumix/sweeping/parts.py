@@ -1,6 +1,5 @@
 """Runs a sweep in parts, each one scene under a block of cells, so that it can be resumed."""
 
-import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from gpumix.provenance import describe, digest
 from gpumix.scene import Scene
 from gpumix.settings import Execution
 from gpumix.slabs import SLAB_BYTES, slabs
-from gpumix.store import MAX_MEMORY_BYTES, open_groups, publish
+from gpumix.store import open_groups, publish
 from gpumix.sweeping.grid import Axis
 from gpumix.sweeping.job import SweepJob
 from gpumix.sweeping.result import assemble, from_groups
@@ -30,10 +29,6 @@ TILE_FITS = 1024
 class Part:
     scene: Scene
     job: SweepJob
-
-    @property
-    def windows(self) -> int:
-        return -(-self.scene.length // (self.scene.window or self.scene.length))
 
     def blocks(self) -> list["Part"]:
         cells = self.job.cells
@@ -55,7 +50,6 @@ def run_sweep(
     scenes: list[Part], axes: list[Axis], execution: Execution, settings: dict[str, Any]
 ) -> xr.Dataset:
     """`scenes` has a part with all the cells for each combination of the scenes' axes."""
-    _check_size(scenes)
     if not execution.out:
         return _run_parts(scenes, axes, execution, settings, folder=None)
     with Workspace(Path(execution.out).expanduser(), execution.overwrite) as workspace:
@@ -101,22 +95,6 @@ def _run_parts(
                 "--overwrite"
             )
     return assemble(found, axes)
-
-
-def _check_size(scenes: list[Part]) -> None:
-    scenes[0].job.device_bytes  # noqa: B018  (refuses an absurd sampler before any cell is run)
-    if len({part.scene.dims for part in scenes}) > 1:
-        shapes = ", ".join(f"{part.scene.source} {part.scene.frames.shape}" for part in scenes)
-        raise ValueError(f"the inputs must have the same dimensions, but are {shapes}")
-    # Window lengths share one dimension, which holds the first frames of them all.
-    windows = sum({part.scene.window: part.windows for part in scenes}.values())
-    pixels = math.prod(map(max, zip(*(part.scene.shape for part in scenes), strict=True)))
-    size = len(scenes) * windows * pixels * scenes[0].job.outputs.bytes_per_series()
-    if size > MAX_MEMORY_BYTES:
-        raise ValueError(
-            f"the sweep's result would take {size / 2**30:,.0f} GiB; the limit is "
-            f"{MAX_MEMORY_BYTES // 2**30}, so sweep a region or fewer settings"
-        )
 
 
 def _fingerprint(scene: Scene) -> str:
