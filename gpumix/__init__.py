@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from gpumix.settings import Prior, Sampler
     from gpumix.simulation import simulate
     from gpumix.status import Status
-    from gpumix.sweeping import sweep
+    from gpumix.sweeping.api import sweep
 
 __all__ = [
     "Fit",
@@ -40,7 +40,7 @@ _HOMES = {
     "Sampler": "settings",
     "simulate": "simulation",
     "Status": "status",
-    "sweep": "sweeping",
+    "sweep": "sweeping.api",
 }
 _PACKAGES = ("rivals",)
 

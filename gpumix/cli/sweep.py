@@ -1,4 +1,6 @@
+import re
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import gpumix
@@ -38,21 +40,12 @@ def add(commands: Any) -> None:
 
 def run(as_json: bool, **options: Any) -> None:
     """Fit a recording under every combination of some settings."""
-    from pathlib import Path
+    inputs, csv = options.pop("inputs", []), options.pop("csv", None)
+    grid = _take_grid(options, inputs)
 
     from gpumix.exporting import check_target
-    from gpumix.sweeping.grid import read_toml
     from gpumix.sweeping.table import as_text, headlines
 
-    grid = read_toml(options.pop("grid")) if "grid" in options else {}
-    inputs, csv = options.pop("inputs", []), options.pop("csv", None)
-    given = [("input", inputs)] * (len(inputs) > 1) + [*map(_axis, options.pop("vary", []))]
-    for name, values in given:
-        if name in grid or name in options:
-            raise ValueError(f"{name} is given twice")
-        grid[name] = values
-    if not grid:
-        raise ValueError("nothing to sweep: give --vary, --grid or several inputs")
     overwrite = options.get("overwrite", False)
     if csv:  # now, rather than after the work
         if Path(csv).suffix.lower() != ".csv":
@@ -70,11 +63,27 @@ def run(as_json: bool, **options: Any) -> None:
     show(values, "\n".join([as_text(result, table), *written]), as_json)
 
 
+def _take_grid(options: dict[str, Any], inputs: list[str]) -> dict[str, Any]:
+    """Checked here too, so that a bad one need not wait for the heavy libraries."""
+    from gpumix.sweeping.grid import read_axes, read_toml
+
+    grid = read_toml(options.pop("grid")) if "grid" in options else {}
+    given = [("input", inputs)] * (len(inputs) > 1) + [*map(_axis, options.pop("vary", []))]
+    for name, values in given:
+        if name in grid or name in options:
+            raise ValueError(f"{name} is given twice")
+        grid[name] = values
+    if not grid:
+        raise ValueError("nothing to sweep: give --vary, --grid or several inputs")
+    read_axes(grid)
+    return grid
+
+
 def _axis(text: str) -> tuple[str, Any]:
     name, _, values = text.partition("=")
     if not values:
         raise ValueError(f"--vary takes NAME=X,..., such as concentration=0.1,1,10, not {text!r}")
-    name, ends = name.replace("-", "_"), values.split(":")
-    if len(ends) in (2, 3) and all(end.isdecimal() for end in ends):
-        return name, range(*map(int, ends))
+    name = name.replace("-", "_")
+    if re.fullmatch(r"\d+:\d+(:[1-9]\d*)?", values):
+        return name, range(*map(int, values.split(":")))
     return name, [WORDS.get(value, literal(value)) for value in values.split(",")]

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 from gpumix.calibrate import Series
 from gpumix.comparison.folds import Split
@@ -65,6 +64,8 @@ def totals(scores: Array) -> Array:
 
 def _log_densities(predictive: Predictive, split: Split) -> Array:
     """Every draw at every sample would cost more than the chain, so splines join a few."""
+    from scipy.interpolate import CubicSpline  # slow to import, and most sweeps need none
+
     logs = np.log(np.where(split.uncensored, split.held_out, np.nan))
     knots = _knots(logs)
     at_knots = predictive.log_averages(Figure.LOG_DENSITY, np.exp(knots))

@@ -66,11 +66,13 @@ def run_sweep(
         if not workspace.resuming:
             workspace.start_afresh()
             workspace.mark_begun()
+        marker = workspace.records / "begun.record"  # a workspace with no record is thrown away
+        marker.touch()
         try:
             result = _run_parts(scenes, axes, execution, settings, workspace.records)
         finally:
-            if any(workspace.records.iterdir()):  # a workspace with no record is thrown away
-                (workspace.records / "begun.record").touch()
+            if list(workspace.records.iterdir()) == [marker]:
+                marker.unlink()
         return from_groups(publish({"": result}, workspace))
 
 
