@@ -17,12 +17,16 @@ def centroid(data: Any, **options: Any) -> xr.Dataset:
     """The centroid of every frame, in pixels, and its root-mean-square `wander`.
 
     Takes `fit`'s options for reading, the dark, frames, region and mask. Dead and stuck pixels
-    are left out, as are those under a thousandth of the brightest on average.
+    are left out, as is the dark surround.
     """
+    from scipy.ndimage import binary_dilation
+
     scene = open_scene(data, *route(options, Reading, Camera, Selection))
     if len(scene.dims) != 2:
         raise ValueError("a centroid needs frames of pixels, not series")
-    lit = lit_part(beam_profile(scene))
+    profile = beam_profile(scene)
+    # The margin holds the beam's skirt in the frames where it wanders furthest.
+    lit = binary_dilation(lit_part(profile), iterations=3) & np.isfinite(profile)
     offset = scene.background.level + scene.background.pedestal
     rows, columns = (np.asarray(scene.coords[dim], float) for dim in scene.dims)
     power, along_y, along_x = np.zeros((3, scene.length))

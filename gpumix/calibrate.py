@@ -14,6 +14,7 @@ MIN_SAMPLES = 10
 MIN_DEVIATION = 0.7  # in quantisation steps, for a series and for each of its components
 DETECTION_NOISES = 2
 DYNAMIC_RANGE = 1e-24  # of the mean; float32 kernels cannot follow smaller values
+RESOLUTION = 1e-6  # nor a smaller deviation
 
 # Shares at which a series is flagged, and at which it is not fitted at all.
 NOISY, ALL_NOISE = 0.05, 0.5  # of the variance
@@ -86,10 +87,10 @@ def calibrate(pixels: Pixels, camera: Camera = Camera()) -> Calibrated:  # noqa:
 
     limit = DETECTION_NOISES * noise if camera.detection_limit is None else camera.detection_limit
     limit = np.maximum(limit, np.maximum(floor, 0.75 * step))
-    below = np.minimum(
-        search(values, np.maximum(limit, DYNAMIC_RANGE * mean), inclusive=True), stop
-    )
-    low = _low_limit(at(values, below), limit, step, mean)
+    light = np.nansum(np.maximum(values, 0), 1) / samples
+    below = search(values, np.maximum(limit, DYNAMIC_RANGE * light), inclusive=True)
+    below = np.minimum(below, stop)
+    low = _low_limit(at(values, below), limit, step, light)
 
     column = np.arange(values.shape[1])
     hidden = _hidden_moments(values, below, low, noise)
@@ -99,9 +100,9 @@ def calibrate(pixels: Pixels, camera: Camera = Camera()) -> Calibrated:  # noqa:
     values /= scale[:, None]
     series = Series(
         values, samples, below, samples - stop, low / scale, high / scale, step / scale, log_step,
-        scale, hidden / np.c_[scale, scale, scale**2],
+        scale, (hidden / scale[:, None]) ** [1, 1, 2],
     )  # fmt: skip
-    status, fittable = _judge(series, constant, noise**2 / (si_sample * mean**2))
+    status, fittable = _judge(series, constant, (noise / mean) ** 2 / si_sample)
     status |= Status.PEDESTAL * (pixels.pedestal > BIASED * np.abs(mean))
     if pixels.peaks.size:
         status |= Status.SATURATED * _has_clipped_member(pixels.peaks, camera.saturation)
@@ -146,16 +147,17 @@ def _low_limit(lowest: Array, limit: Array, step: Array, mean: Array) -> Array:
     """Half a step above the last censored level, given the lowest sample that is not censored."""
     on_grid = lowest - step * (np.ceil((lowest - limit) / step - 1e-6) - 0.5)
     # Continuous data's zeros may be dropouts far below the rest, so they count as under 1%.
-    only_zeros = np.minimum(lowest, np.abs(mean) / 100)
+    only_zeros = np.minimum(lowest, mean / 100)
     return np.select([step > 0, limit > 0], [on_grid, limit], only_zeros)
 
 
 def _hidden_moments(ordered: Array, below: Array, low: Array, noise: Array) -> Array:
-    """See `Series.hidden`. A value further below zero than noise can reach marks a dropout."""
-    values = np.maximum(ordered[:, : max(below.max(), 1)], -5 * noise[:, None])
+    """The limit, and the mean and root mean square under it."""
+    # A value further below zero than noise can reach marks a dropout.
+    values = np.maximum(ordered[:, : max(below.max(), 1)], -5 * noise[:, None]) / low[:, None]
     # Running sums, whose rounding does not depend on how many columns other rows need.
-    sums = [at(np.cumsum(values**power, 1), below - 1) / below for power in (1, 2)]
-    return np.where(below[:, None] > 0, np.c_[low, *sums], 0.0)
+    mean, square = (at(np.cumsum(values**power, 1), below - 1) / below for power in (1, 2))
+    return np.where(below[:, None] > 0, np.c_[low, low * mean, low * np.sqrt(square)], 0.0)
 
 
 def _has_clipped_member(peaks: Array, given: float | None) -> Array:
@@ -173,7 +175,8 @@ def _judge(series: Series, constant: Array, noise_share: Array) -> tuple[Array, 
     hidden = (below + above > HIDDEN * samples) | (noise_share > ALL_NOISE)
     hidden |= below * (series.low / 2 - series.hidden[:, 1]) > samples / 2  # a mean near zero
     deviation = np.sqrt(np.nansum((series.values - 1) ** 2, 1) / samples)
-    coarse = ~(deviation >= MIN_DEVIATION * np.maximum(series.step, series.log_step))
+    finest = np.maximum(MIN_DEVIATION * np.maximum(series.step, series.log_step), RESOLUTION)
+    coarse = ~(deviation >= finest)
     coarse |= at(series.values, below) == at(series.values, series.stop - 1)
     dark = (noise_share > NOISY) | (below > HALF_HIDDEN * samples) | (hidden & (below >= above))
     status = (

@@ -45,13 +45,13 @@ class FitJob:
     def device_bytes(self) -> int:
         return draw_bytes(self.prior, self.sampler)
 
+    @np.errstate(over="ignore")  # an absurd value in one pixel must not sink its tile
     def __call__(self, engine: Engine, pixels: Pixels) -> dict[str, Array]:
         results = {name: self.outputs.blank(name, len(pixels)) for name in self.outputs.variables}
 
         def record(rows: Any, found: dict[str, Array]) -> None:
             for name, values in found.items():
-                with np.errstate(over="ignore"):
-                    results[name][rows] = values
+                results[name][rows] = values
 
         data = calibrate(pixels, self.camera)
         record(..., describe_instrument(data))

@@ -57,7 +57,8 @@ INLINE double gamma_variate_above_one(Stream& stream, double shape) {
     if (root <= 0) continue;
     double cube = root * root * root, normal2 = square(normal), level = uniform(words.c);
     if (level < 1 - 0.0331 * square(normal2)) return mode * cube;
-    if (log(level) < normal2 / 2 + mode * (1 - cube + log(cube))) return mode * cube;
+    // Written so that a NaN shape ends the loop.
+    if (!(log(level) >= normal2 / 2 + mode * (1 - cube + log(cube)))) return mode * cube;
   }
 }
 

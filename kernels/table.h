@@ -20,7 +20,8 @@ struct Table {
         below(counts[NODE_BELOW]), above(counts[NODE_ABOVE]), log_low(log(model.low)),
         log_high(log(model.high)) {
     each_slot(slots, [&](int i) {
-      value[i] = values[node_in(i)];
+      // Empty and censored nodes are evaluated too, and a value of 0 at a log of 0 overflows.
+      value[i] = logs[node_in(i)] == 0 ? 1 : values[node_in(i)];
       log_value[i] = logs[node_in(i)];
       count[i] = counts[node_in(i)];
     });

@@ -2,7 +2,7 @@ import logging
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from gpumix.engines import start_engine
 from gpumix.engines.cuda import NoGpuError
@@ -12,6 +12,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
+    phases=[Phase.explicit, Phase.generate],  # shrinking would rerun a sampler for minutes
     max_examples=25,
     suppress_health_check=list(HealthCheck),
 )

@@ -100,7 +100,7 @@ def test_the_papers_minimum_subtraction():
     x = gammas(12, N)
     maps = gpumix.fit(x, subtract_minimum=True).maps
     assert maps["si_sample"] == pytest.approx(si(x - x.min()), 1e-6)
-    assert maps["si"] == pytest.approx(maps["si_sample"], 0.02)
+    assert maps["si"] == pytest.approx(maps["si_sample"].item(), 0.02)
 
 
 def test_missing_samples_are_left_out_and_counted():

@@ -48,7 +48,9 @@ def test_the_best_draw_has_the_highest_likelihood():
 
     def log_likelihood(group):
         weight, shape, mean = (group[n].values[..., None, :] for n in ("weight", "shape", "mean"))
-        return np.log((weight * stats.gamma.pdf(x[:, None], shape, scale=mean / shape)).sum(-1)).sum(-1)
+        return np.log(
+            (weight * stats.gamma.pdf(x[:, None], shape, scale=mean / shape)).sum(-1)
+        ).sum(-1)
 
     assert log_likelihood(fit.best) == pytest.approx(log_likelihood(fit.draws).max(), abs=1e-3)
 
@@ -80,6 +82,7 @@ def test_every_kind_of_array_gives_the_same_maps(stack_fit, wrap):
     xr.testing.assert_equal(gpumix.fit(wrap(STACK), sampler=BRIEF).maps, stack_fit.maps)
 
 
+@pytest.mark.sanitize
 def test_tiling_and_threads_change_nothing_but_the_seed_does(engine):
     options = {"sampler": BRIEF, "engine": engine.name}
     first = gpumix.fit(STACK, tile=1, threads=1, **options)
@@ -173,7 +176,7 @@ def test_the_published_settings_run(engine, own_concentrations):
     prior = Prior(0.01, 2, 1, concentration_prior=own_concentrations)
     fit = gpumix.fit(gammas(12, 3636), prior=prior, sampler=Sampler.paper(), engine=engine.name)
     assert fit.draws.sizes == {"chain": 2, "draw": 5000, "component": 30}
-    assert fit.maps["si"] == pytest.approx(fit.maps["si_sample"], 0.02)
+    assert fit.maps["si"] == pytest.approx(fit.maps["si_sample"].item(), 0.02)
 
 
 @pytest.mark.parametrize(

@@ -122,6 +122,17 @@ def test_engine_agrees_with_the_reference(engine, case):
     assert (expected_error[:4] < 0.005 * expected[:4]).all()
 
 
+@pytest.mark.parametrize("name", ["censored", "narrow"])
+def test_recorded_likelihoods_are_those_of_the_draws(engine, name):
+    rng, world = np.random.default_rng(3), WORLDS[name]
+    start = world.draw_states(rng, 500)
+    x = world.observe(rng, start)
+    run = engine.advance(world.problems(rng, x), start[:, None], Schedule(0, 2, 1))
+    expected = world.statistics(engine.to_host(run.draws)[:, 0, 0].astype(float), x)
+    np.testing.assert_allclose(run.log_likelihood.ravel(), expected["log likelihood"], atol=1e-3)
+
+
+@pytest.mark.sanitize
 def test_where_a_run_is_cut_does_not_change_it(engine):
     rng, world = np.random.default_rng(2), WORLDS["censored"]
     start = world.draw_states(rng, 5)

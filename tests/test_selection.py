@@ -14,8 +14,8 @@ LIGHT = 900 * np.exp(-(RADIUS**2) / 8) * gammas(20, (100, 9, 11))
 FRAMES, DARK = filmed(LIGHT), filmed(0 * LIGHT, seed=1)
 
 
-def fit(frames=FRAMES, **options):
-    return gpumix.fit(frames, **{"dark": DARK, "sampler": BRIEF} | options)
+def fit(data=FRAMES, **options):
+    return gpumix.fit(data, **{"dark": DARK, "sampler": BRIEF} | options)
 
 
 @pytest.fixture(scope="module")
