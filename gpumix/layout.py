@@ -80,7 +80,6 @@ class Outputs:
         )
 
 
-@np.errstate(over="ignore")
 def fill_rows(results: dict[str, Array], rows: Any, found: dict[str, Array]) -> None:
     for name, values in found.items():
         results[name][rows] = values

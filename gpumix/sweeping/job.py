@@ -62,6 +62,7 @@ class SweepJob:
     def device_bytes(self) -> int:
         return max(draw_bytes(cell.prior, cell.sampler) for cell in self.cells)
 
+    @np.errstate(over="ignore")  # as in FitJob
     def __call__(self, engine: Engine, pixels: Pixels) -> dict[str, Array]:
         results = self.outputs.blanks(len(pixels))
         data = calibrate(pixels, self.fit.camera)
