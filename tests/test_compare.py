@@ -210,3 +210,13 @@ def test_the_command(tmp_path, capsys):
     assert main([*command, "-o", str(tmp_path / "c.zarr")]) == 0
     assert main(["info", str(tmp_path / "c.zarr")]) == 0
     assert capsys.readouterr().out.count("Winner: lognormal.") == 2
+
+
+def test_absurd_values_do_not_sink_a_comparison():
+    x = simulate("gamma", 5, 120).T
+    x[7, 1], x[7, 2], x[:, 3], x[7, 4] = 1e300, 1e30, 1e-300 * x[:, 3], 1e-300
+    result = compare(x, folds=3)
+    compared = result["winner"].values != NOT_COMPARED
+    assert compared[0]
+    assert (result["log_likelihood"].values[compared] < np.inf).all()
+    assert result["status"].values[~compared].all()
