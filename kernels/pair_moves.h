@@ -45,6 +45,7 @@ struct Pair {
 // The random part of a batch of moves, drawn across the lanes before any is made.
 struct MoveNoise {
   static constexpr int BATCH = 32;
+  int by_weight[BATCH];
   float pick_first[BATCH], pick_second[BATCH], kind[BATCH], log_level[BATCH];
   float odds_factor[BATCH], ratio_factor[BATCH], gap_step[BATCH];
   float mean_step[BATCH], variance_step[BATCH];
@@ -60,7 +61,8 @@ struct MoveNoise {
         return 1.3f * (u + (u > 0 ? 0.5f : -0.5f));
       };
       // No one step size suits every pair, so each move draws its own.
-      float scale = 1.3f * exp_f(-scale_range * uniform_f(steps.a));
+      float scale = 1.1f * exp_f(-scale_range * uniform_f(steps.a));
+      by_weight[m] = (choices.a & 511) < 300;  // from the bits that uniform_f drops
       pick_first[m] = uniform_f(choices.a);
       pick_second[m] = uniform_f(choices.b);
       kind[m] = uniform_f(choices.c);
@@ -130,14 +132,16 @@ INLINE int move_pairs(const Dice& dice, const Model& model, const Table& table,
       team_sync();
     }
 
-    // The first by weight, the second uniformly: a pair's chance depends on its total weight
-    // alone, which no move changes.
+    // The first by weight, or uniformly so that the tails' light components meet each other too;
+    // the second uniformly. A pair's chance depends on its total weight alone, which no move
+    // changes.
     int first = 0, second = int(space.noise.pick_second[m] * (movables - 1));
     double remaining = space.noise.pick_first[m] * movable_weight;
     for (int i = 0; i < movables - 1; ++i) {
       remaining -= components[space.movable[i]].weight;
       first += remaining > 0;
     }
+    if (!space.noise.by_weight[m]) first = int(space.noise.pick_first[m] * movables);
     int j = space.movable[first], k = space.movable[second + (second >= first)];
 
     Component new_j = components[j], new_k = components[k];
