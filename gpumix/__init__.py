@@ -7,12 +7,24 @@ if TYPE_CHECKING:
     from gpumix.api import fit, open
     from gpumix.beam import centroid
     from gpumix.exporting import export
+    from gpumix.reporting import report
     from gpumix.result import Fit
     from gpumix.settings import Prior, Sampler
     from gpumix.simulation import simulate
     from gpumix.status import Status
 
-__all__ = ["Fit", "Prior", "Sampler", "Status", "centroid", "export", "fit", "open", "simulate"]
+__all__ = [
+    "Fit",
+    "Prior",
+    "Sampler",
+    "Status",
+    "centroid",
+    "export",
+    "fit",
+    "open",
+    "report",
+    "simulate",
+]
 
 # Imported on first use, so that `gpumix --help` does not wait for xarray.
 _HOMES = {
@@ -20,13 +32,14 @@ _HOMES = {
     "export": "exporting",
     "fit": "api",
     "open": "api",
+    "report": "reporting",
     "Fit": "result",
     "Prior": "settings",
     "Sampler": "settings",
     "simulate": "simulation",
     "Status": "status",
 }
-_PACKAGES = ("rivals",)
+_PACKAGES = ("plot", "rivals")
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +26,17 @@ def export(maps: xr.Dataset, path: str | os.PathLike[str], overwrite: bool = Fal
         raise ValueError(f"cannot export to {path}: its suffix must be one of {', '.join(WRITERS)}")
     if not maps.data_vars:
         raise ValueError("there are no maps to export")
+    with whole_file(path, overwrite) as draft:
+        write(maps, draft)
+
+
+@contextmanager
+def whole_file(path: Path, overwrite: bool) -> Iterator[Path]:
+    """A draft to write, which then takes the place of `path`."""
     _check_target(path, overwrite)
     with tempfile.TemporaryDirectory(prefix=".gpumix-", dir=path.parent) as folder:
         draft = Path(folder, path.name)
-        write(maps, draft)
+        yield draft
         _check_target(path, overwrite)  # writing may have taken minutes
         draft.replace(path)
 

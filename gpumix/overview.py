@@ -1,10 +1,12 @@
 """A fit's headline numbers, statuses and assumptions, for people and for programs."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from gpumix.markup import bullets, table, tag
 from gpumix.status import Status
 
 HEADLINES = {
@@ -82,20 +84,50 @@ def _findings(maps: xr.Dataset, fitted: np.ndarray) -> list[str]:
     return notes
 
 
-def as_text(summary: dict[str, Any]) -> str:
-    sizes = " x ".join(f"{size:,} {dim}" for dim, size in summary["sizes"].items()) or "one series"
+def extent_of(sizes: Mapping[Any, int]) -> str:
+    return " x ".join(f"{size:,} {dim}" for dim, size in sizes.items()) or "one series"
+
+
+def _headings(summary: dict[str, Any]) -> tuple[str, str, str]:
+    """What was fitted, its status, and what the estimates are."""
     counts = summary["status"].items()
     words = [f"{n:,} {name}" if summary["sizes"] else name for name, n in counts if n]
-    lines = [
-        f"DP-GaMM fit of {summary['source']}: {sizes}, {summary['frames']:,} frames, "
-        f"{summary['engine']} engine",
+    return (
+        f"DP-GaMM fit of {summary['source']}: {extent_of(summary['sizes'])}, "
+        f"{summary['frames']:,} frames, {summary['engine']} engine",
         f"Status: {', '.join(words).replace('_', ' ')}",
+        "Medians of the maps" if summary["sizes"] else "Estimates (90% intervals)",
+    )
+
+
+def estimate_rows(summary: dict[str, Any]) -> list[tuple[str, str, str, str]]:
+    """Each estimate's name, value, interval and mark of extrapolation."""
+    return [
+        (
+            label,
+            f"{estimate['value']:.4g}",
+            f"({estimate['low']:.4g} to {estimate['high']:.4g})" if "low" in estimate else "",
+            "beyond the data" if estimate.get("extrapolated") else "",
+        )
+        for label, estimate in summary["estimates"].items()
     ]
-    if summary["estimates"]:
-        lines.append("Medians of the maps:" if summary["sizes"] else "Estimates (90% intervals):")
-    for label, estimate in summary["estimates"].items():
-        line = f"  {label:26}{estimate['value']:<11.4g}"
-        if "low" in estimate:
-            line += f"({estimate['low']:.4g} to {estimate['high']:.4g})"
-        lines.append(line.rstrip() + "  beyond the data" * bool(estimate.get("extrapolated")))
-    return "\n".join([*lines, "Assumed or found:", *(f"  {note}" for note in summary["notes"])])
+
+
+def as_text(summary: dict[str, Any]) -> str:
+    title, status, caption = _headings(summary)
+    rows = ["  {:26}{:11}{}  {}".format(*row).rstrip() for row in estimate_rows(summary)]
+    estimates = [f"{caption}:", *rows] if rows else []
+    notes = [f"  {note}" for note in summary["notes"]]
+    return "\n".join([title, status, *estimates, "Assumed or found:", *notes])
+
+
+def as_html(summary: dict[str, Any]) -> str:
+    """For Jupyter, whose own style sheet dresses the table."""
+    title, status, caption = _headings(summary)
+    rows = estimate_rows(summary)
+    parts = [
+        tag("p", tag("strong", title), tag("br"), status),
+        table(rows, [caption, "", "", ""]) if rows else "",
+        tag("details", tag("summary", "Assumed or found"), bullets(summary["notes"]), open=""),
+    ]
+    return tag("div", *parts)

@@ -1,20 +1,24 @@
 """A fit, as users hold it."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from gpumix.beam import si_by_radius
+from gpumix.chains import as_arviz
 from gpumix.figures import Figure
 from gpumix.link import FIGURES
-from gpumix.overview import as_text, overview
+from gpumix.overview import as_html, as_text, overview
 from gpumix.predictive import average, link_figure
 from gpumix.rows import Array
 from gpumix.settings import Maps
 from gpumix.store import Groups
+
+if TYPE_CHECKING:
+    from gpumix.plot.accessor import FitPlots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,8 +110,24 @@ class Fit:
         """The headline numbers, the count of each status and what was assumed, as plain values."""
         return overview(self.maps)
 
+    @property
+    def plot(self) -> "FitPlots":
+        """Matplotlib plots: `fit.plot.map("si")`, `fit.plot.density(y=12, x=40)` and others."""
+        from gpumix.plot.accessor import FitPlots
+
+        return FitPlots(self)
+
+    def to_arviz(self, parameters: bool = False) -> xr.DataTree:
+        """The stored draws of `mean`, `si`, the 3 dB `fade_probability` and `components`, as the
+        group `posterior` that ArviZ reads. `parameters` adds each component's, whose labels
+        switch, so that their R-hat means nothing."""
+        return as_arviz(self.maps, self.draws, parameters)
+
     def __repr__(self) -> str:
         return as_text(self.summary())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.summary())
 
     def _link(self, name: str, given: ArrayLike) -> xr.Dataset:
         figure = FIGURES[name]
