@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gpumix.api import fit, open
     from gpumix.beam import centroid
+    from gpumix.comparison import compare
     from gpumix.exporting import export
     from gpumix.reporting import report
     from gpumix.result import Fit
     from gpumix.settings import Prior, Sampler
     from gpumix.simulation import simulate
     from gpumix.status import Status
+    from gpumix.sweeping import sweep
 
 __all__ = [
     "Fit",
@@ -19,16 +21,19 @@ __all__ = [
     "Sampler",
     "Status",
     "centroid",
+    "compare",
     "export",
     "fit",
     "open",
     "report",
     "simulate",
+    "sweep",
 ]
 
 # Imported on first use, so that `gpumix --help` does not wait for xarray.
 _HOMES = {
     "centroid": "beam",
+    "compare": "comparison",
     "export": "exporting",
     "fit": "api",
     "open": "api",
@@ -38,6 +43,7 @@ _HOMES = {
     "Sampler": "settings",
     "simulate": "simulation",
     "Status": "status",
+    "sweep": "sweeping",
 }
 _PACKAGES = ("plot", "rivals")
 

@@ -33,15 +33,15 @@ def export(maps: xr.Dataset, path: str | os.PathLike[str], overwrite: bool = Fal
 @contextmanager
 def whole_file(path: Path, overwrite: bool) -> Iterator[Path]:
     """A draft to write, which then takes the place of `path`."""
-    _check_target(path, overwrite)
+    check_target(path, overwrite)
     with tempfile.TemporaryDirectory(prefix=".gpumix-", dir=path.parent) as folder:
         draft = Path(folder, path.name)
         yield draft
-        _check_target(path, overwrite)  # writing may have taken minutes
+        check_target(path, overwrite)  # writing may have taken minutes
         draft.replace(path)
 
 
-def _check_target(path: Path, overwrite: bool) -> None:
+def check_target(path: Path, overwrite: bool) -> None:
     if not path.parent.is_dir():
         raise FileNotFoundError(f"the folder {path.parent} does not exist")
     if path.is_dir():

@@ -84,18 +84,22 @@ def _findings(maps: xr.Dataset, fitted: np.ndarray) -> list[str]:
     return notes
 
 
-def extent_of(sizes: Mapping[Any, int]) -> str:
+def spell_sizes(sizes: Mapping[Any, int]) -> str:
     return " x ".join(f"{size:,} {dim}" for dim, size in sizes.items()) or "one series"
+
+
+def spell_statuses(summary: dict[str, Any]) -> str:
+    counts = summary["status"].items()
+    words = [f"{n:,} {name}" if summary["sizes"] else name for name, n in counts if n]
+    return f"Status: {', '.join(words).replace('_', ' ')}"
 
 
 def _headings(summary: dict[str, Any]) -> tuple[str, str, str]:
     """What was fitted, its status, and what the estimates are."""
-    counts = summary["status"].items()
-    words = [f"{n:,} {name}" if summary["sizes"] else name for name, n in counts if n]
     return (
-        f"DP-GaMM fit of {summary['source']}: {extent_of(summary['sizes'])}, "
+        f"DP-GaMM fit of {summary['source']}: {spell_sizes(summary['sizes'])}, "
         f"{summary['frames']:,} frames, {summary['engine']} engine",
-        f"Status: {', '.join(words).replace('_', ' ')}",
+        spell_statuses(summary),
         "Medians of the maps" if summary["sizes"] else "Estimates (90% intervals)",
     )
 

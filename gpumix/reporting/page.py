@@ -11,7 +11,7 @@ from typing import Any
 
 from gpumix.exporting import whole_file
 from gpumix.markup import Html, bullets, join, tag
-from gpumix.overview import extent_of
+from gpumix.overview import spell_sizes
 from gpumix.plot.files import maps_of, open_result
 from gpumix.reporting import cautions, comparisons, fits, sweeps
 from gpumix.reporting.explorer import explorer
@@ -63,7 +63,7 @@ def _page(story: Story, store: str) -> str:
 def _facts(story: Story, store: str) -> list[str]:
     attrs, status = story.maps.attrs, story.maps["status"]
     rate = f" at {attrs['frame_rate']:.4g} Hz" if "frame_rate" in attrs else ""
-    facts = [extent_of(status.sizes)]
+    facts = [spell_sizes(status.sizes)]
     if "frames" in attrs:
         facts.append(f"{attrs['frames']:,} frames{rate}")
     if status.ndim:
