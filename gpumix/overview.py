@@ -31,11 +31,15 @@ def count_statuses(status: np.ndarray) -> dict[str, int]:
     }
 
 
+def typical_series(status: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    return status == 0 if (status == 0).any() else fitted
+
+
 def overview(maps: xr.Dataset) -> dict[str, Any]:
     """For one series, its estimates. For many, their medians over the clean ones if there are
     any, else over the fitted ones."""
     status, fitted = maps["status"].values, np.isfinite(maps["si"].values)
-    typical = status == 0 if (status == 0).any() else fitted
+    typical = typical_series(status, fitted)
     estimates = {}
     for name, label in HEADLINES.items() if fitted.any() else ():
         if name not in maps:

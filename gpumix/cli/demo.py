@@ -5,6 +5,8 @@ from typing import Any
 import gpumix
 from gpumix.cli.arguments import add_command
 
+SIDE = 24  # pixels
+
 
 def add(commands: Any) -> None:
     parser = add_command(commands, "demo", run)
@@ -12,14 +14,16 @@ def add(commands: Any) -> None:
 
 
 def run(out: str = "") -> None:
-    """Simulate a beam, map it, and say where the results are."""
+    """Simulate a beam, map it, and write a picture and a report."""
     import numpy as np
 
+    from gpumix.plot import files
+    from gpumix.plot.showcase import beside_truth
     from gpumix.simulation import save
 
     numbered = (Path(f"gpumix-demo-{n}" if n > 1 else "gpumix-demo") for n in itertools.count(1))
     folder = Path(out) if out else next(path for path in numbered if not path.exists())
-    beam = gpumix.simulate(height=24, width=24, correlation=0.3)
+    beam = gpumix.simulate(height=SIDE, width=SIDE, correlation=0.3)
     save(beam, folder / "beam.zarr")
     fit = gpumix.fit(folder / "beam.zarr", out=folder / "maps.zarr", keep=100, progress=True)
 
@@ -32,3 +36,7 @@ def run(out: str = "") -> None:
         f"{covered[clean].mean():.0%} of its 90% intervals cover it."
     )
     print(f"The recording is {folder / 'beam.zarr'}, and the maps are {folder / 'maps.zarr'}.")
+    files.save(beside_truth(fit, beam["true_si"]), folder / "picture.png")
+    page = gpumix.report(folder / "maps.zarr", folder / "report.html")
+    print(f"Look at {folder / 'picture.png'}, then open the report and click on a pixel:")
+    print(page.absolute().as_uri())

@@ -17,6 +17,13 @@ COLOURS = "viridis"
 # Flagged pixels keep their pattern, in greys that no clean pixel has.
 GREYS = LinearSegmentedColormap.from_list("flagged", ["#6f737a", "#c9ccd1"])
 CATEGORIES = (*PALETTE, INK, "#f0e442", "#882255", "#99ddbb", "#ffaabb", "#666633")
+NAMES = {
+    "gamma_gamma": "gamma-gamma",
+    "k": "K",
+    "exponentiated_weibull": "exp. Weibull",
+    "kde": "KDE",
+    "gamma_laguerre": "gamma-Laguerre",
+}
 ROBUST = 0.02, 0.98  # quantiles
 LOG_RATIO = 100  # a map that spans more than this has a logarithmic scale
 MAX_DECADES = 8
@@ -58,7 +65,7 @@ def model_look(name: str) -> Look:
     if name not in MODELS:
         return Look("DP-GaMM" if name == "mixture" else name, INK, ())
     place = list(MODELS).index(name)
-    words = {"k": "K", "kde": "KDE", "gamma_gamma": "gamma-gamma"}.get(name, name.replace("_", " "))
+    words = NAMES.get(name, name.replace("_", " "))
     return Look(words, PALETTE[place % len(PALETTE)], ((), (5, 2), (1.5, 1.5))[place % 3])
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from gpumix.plot.colours import model_look
-from gpumix.plot.densities import draw_histogram, draw_rivals
+from gpumix.plot.densities import draw_histogram, draw_rivals, finish_density
 from gpumix.plot.places import choose, locate, require_kind, series_title
 from gpumix.plot.style import BLUE, FLAGGED, axes, finish, legend
 
@@ -33,8 +33,7 @@ def rivals(
     intensity = series["intensity"].values
     draw_rivals(ax, intensity, dict(zip(map(str, wanted), shown.values, strict=True)))
     ax.set_xlim(max(x[0], intensity[0]), min(x[-1], intensity[-1]))
-    legend(ax)
-    return ax
+    return finish_density(ax)
 
 
 def scores(comparison: xr.Dataset, *, ax: Axes | None = None, **at: Any) -> Axes:
@@ -53,9 +52,10 @@ def scores(comparison: xr.Dataset, *, ax: Axes | None = None, **at: Any) -> Axes
     ax.set_ylim(len(rows) - 0.5, -0.5)
     # One hopeless model would otherwise squeeze the close ones together.
     ax.set_xscale("symlog", linthresh=10, linscale=1.5)
+    ax.set_xlim(1.5 * np.nanmin(difference - reach) - 1, 1.2 * np.nanmax(difference + reach) + 1)
     ax.xaxis.set_major_formatter("{x:,g}")
     legend(ax, loc="upper left")
-    words = f"held-out log-likelihood less the best (nats, ±{ERRORS} standard errors)"
+    words = f"held-out log-likelihood less the best\n(nats, with {ERRORS} standard errors)"
     return finish(ax, series_title(series), words, "")
 
 

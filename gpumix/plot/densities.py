@@ -66,10 +66,7 @@ def density(
         parts = curves.components(best, x[None])[0]
         _draw_family(ax, x, parts[np.isfinite(parts[:, 0])], "components", alpha=0.85)
     draw_rivals(ax, x, {rival.name: rival.pdf(x) for rival in rivals})
-    if scale == "linear":
-        ax.set_ylim(top=max(ax.get_ylim()[1], 1.05 * mean[POINTS // 20 :].max()))
-    legend(ax)
-    return ax
+    return finish_density(ax)
 
 
 def draw_histogram(
@@ -100,6 +97,16 @@ def draw_rivals(ax: Axes, x: Array, rivals: dict[str, Array]) -> None:
     for name, curve in rivals.items():
         words, colour, dashes = model_look(name)
         ax.plot(x, curve, color=colour, dashes=dashes, linewidth=1.4, label=words)
+
+
+def finish_density(ax: Axes) -> Axes:
+    """A linear axis makes some room for curves, though a density can be infinite at zero."""
+    if ax.get_yscale() == "linear":
+        top = ax.get_ylim()[1]
+        peak = np.nanmax([np.max(line.get_ydata()) for line in ax.lines])
+        ax.set_ylim(top=np.clip(1.05 * peak, top, 1.4 * top))
+    legend(ax)
+    return ax
 
 
 def _shade_censored(ax: Axes, x: Array, maps: xr.Dataset) -> None:

@@ -46,7 +46,7 @@ def map(
     flagged = (status != 0) & grey
     scale = ColourScale.robust(values.values, ~flagged, log)
     if limits is not None:
-        if len(limits) != 2 or not (0 if log else -np.inf) < limits[0] < limits[1] < np.inf:
+        if np.shape(limits) != (2,) or not (0 if log else -np.inf) < limits[0] < limits[1] < np.inf:
             raise ValueError(f"limits must be a low and a high value on the scale, not {limits!r}")
         scale = replace(scale, low=limits[0], high=limits[1], log=scale.log and limits[0] > 0)
     ax = axes(ax)

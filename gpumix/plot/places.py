@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
+from gpumix.overview import typical_series
 from gpumix.rows import Array
 from gpumix.status import Status
 
@@ -68,14 +69,15 @@ def family(maps: xr.Dataset, name: str) -> xr.Dataset:
         raise ValueError(f"there is no map {name!r}; there are {', '.join(plain)}")
     found = maps[[own for own in names if own in ("status", name, *(name + c for c in COMPANIONS))]]
     if "fold" in found.dims:
-        found[name] = found[name].sum("fold", skipna=False, keep_attrs=True)
+        total = found[name].sum("fold", skipna=False, keep_attrs=True)
+        found[name] = total.assign_attrs(long_name=f"total {total.attrs['long_name']}")
     return found.drop_dims("fold", errors="ignore")
 
 
 def brightest(mean: Array, status: Array) -> tuple[int, ...]:
     """The position of the brightest clean series, or else of the brightest fitted one."""
-    clean = (status == 0) & np.isfinite(mean)
-    ranking = np.where(clean if clean.any() else np.isfinite(mean), mean, -np.inf)
+    fitted = np.isfinite(mean)
+    ranking = np.where(typical_series(status, fitted) & fitted, mean, -np.inf)
     return tuple(map(int, np.unravel_index(ranking.argmax(), ranking.shape)))
 
 

@@ -114,7 +114,10 @@ def each_cell(sweep: xr.Dataset, name: str) -> xr.Dataset:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # for an empty cell
         median = cells[name].where(counted).median(series, keep_attrs=True)
     flagged = ~(clean & counted).any(series)
-    return xr.Dataset({name: median, "flagged": flagged}, attrs={"median": True})
+    which = "fitted series" if (counted & ~clean).any() else "series clean in all cells"
+    return xr.Dataset(
+        {name: median, "flagged": flagged}, attrs={"over": f"median over the {which}"}
+    )
 
 
 def swept_axes(sweep: xr.Dataset) -> list[str]:
@@ -134,5 +137,5 @@ def _two_axes(sweep: xr.Dataset, name: str, along: str | None, at: dict[str, Any
 
 
 def _title(cells: xr.Dataset, name: str) -> str:
-    remarks = place_name(cells[name]), "median over the series" * ("median" in cells.attrs)
+    remarks = place_name(cells[name]), cells.attrs.get("over")
     return "; ".join(filter(None, remarks)) or cells.attrs["source"]

@@ -5,7 +5,7 @@ import xarray as xr
 
 from gpumix.link import FIGURES
 from gpumix.markup import Html, join, tag
-from gpumix.overview import HEADLINES, count_statuses
+from gpumix.overview import HEADLINES, count_statuses, typical_series
 
 MEANINGS = {
     "constant": "It never changes, like a dead or stuck pixel, and was not fitted.",
@@ -45,15 +45,16 @@ def correlation(maps: xr.Dataset) -> list[str]:
 
 
 def extrapolation(maps: xr.Dataset) -> list[str]:
-    fitted, found = np.isfinite(maps["si"].values), []
+    typical, found = typical_series(maps["status"].values, np.isfinite(maps["si"].values)), []
     for name, figure in FIGURES.items():
-        if name in maps and fitted.any():
-            shares = maps[f"{name}_extrapolated"].values[fitted].mean(0)
+        if name in maps and typical.any():
+            shares = maps[f"{name}_extrapolated"].values[typical].mean(0)
             found += [
-                HEADLINES[name].format(argument)
-                + f" in {share:.0%} of the fits" * bool(fitted.ndim)
+                HEADLINES[name].format(argument) + f" in {share:.0%}" * bool(typical.ndim)
                 for argument, share in zip(maps[figure.dim].values, shares, strict=True)
                 if share >= 0.01
             ]
-    sentence = f"Beyond the data, and so resting on the model's tail: {'; '.join(found)}."
+    which = "fitted" if maps["status"].values[typical].any() else "clean"
+    of_what = f" of the {which} series" * bool(typical.ndim)
+    sentence = f"Beyond the data, so resting on the model's tail: {'; '.join(found)}{of_what}."
     return [sentence] if found else []

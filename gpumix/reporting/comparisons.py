@@ -2,72 +2,70 @@
 
 from collections.abc import Hashable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from gpumix import plot
-from gpumix.markup import Html, join, table, tag
+from gpumix.comparison.result import SERIES_COLUMNS, STACK_COLUMNS, Comparison
+from gpumix.comparison.verdict import NO_CLEAR_WINNER
+from gpumix.markup import Html
 from gpumix.plot.colours import model_look
 from gpumix.plot.comparisons import brightness
 from gpumix.plot.curves import Bars
 from gpumix.reporting.explorer import Drawing, Pictures, as_rows, intensity_axis
-from gpumix.reporting.story import Story, figure
+from gpumix.reporting.story import Story, captioned, figure
 
 LAYERS = ("winner", "best", "difference", "ks_p_value", "n_eff", "status")
-REJECTED = 0.05  # a p-value
+SERIES_CAPTION = "Held-out scores in nats, the best first. Eq. 20 is the paper's score."
+STACK_CAPTION = "Shares of the {compared:,} series compared. A win is clear of all other models."
 
 
-def tell(comparison: xr.Dataset) -> Story:
-    compared, single = comparison["best"].values >= 0, not comparison["status"].ndim
+def tell(comparison: Comparison) -> Story:
+    if not isinstance(comparison, Comparison) or not comparison._is_intact():
+        raise ValueError("a report needs a comparison with all its variables, models and folds")
+    summary, single = comparison.summary(), not comparison["status"].ndim
     roles = [("line", model_look(name)) for name in comparison["model"].values]
     sources, axis = [comparison["density"]], intensity_axis(comparison["edges"])
-    pictures = Pictures(partial(_draw, comparison), roles, sources, brightness(comparison), axis)
-    findings, figures, cautions = join([]), [], []
-    if compared.any():
-        findings = _scores(comparison) if single else _wins(comparison, compared)
-        caption = "Held-out scores" + " of the brightest series" * (not single)
-        figures = [figure(f"{caption}.", plot.scores, comparison)]
-    if close := int((comparison["winner"].values[compared] < 0).sum()):
-        where = "" if single else f" in {close:,} of {compared.sum():,} series"
+    cautions, figures = [], []
+    if close := int((comparison["winner"].values == NO_CLEAR_WINNER).sum()):
+        where = "" if single else f" in {close:,} of {summary['compared']:,} series"
         cautions.append(f"No model clearly beats all the others{where}, so the best may be luck.")
-    notes = comparison.attrs["notes"].splitlines()
+    if summary["compared"]:
+        which = " of the brightest series" * (not single)
+        figures = [
+            figure(f"Held-out scores{which}.", plot.scores, comparison),
+            figure(f"Densities{which}.", plot.rivals, comparison, scale="linear"),
+        ]
     return Story(
-        "Model comparison", comparison, findings, cautions, notes, LAYERS, pictures, figures
+        title="Model comparison",
+        maps=comparison,
+        findings=_scores(summary),
+        cautions=cautions,
+        notes=summary["notes"],
+        # A map of winners is blank where there are none.
+        layers=LAYERS if close < summary["compared"] else LAYERS[1:],
+        pictures=Pictures(partial(_draw, comparison), roles, sources, brightness(comparison), axis),
+        figures=figures,
     )
 
 
-def _scores(series: xr.Dataset) -> Html:
-    rows = []
-    for place in np.argsort(-series["difference"].values):
-        own = series.isel(model=place)
-        p_value = float(own["ks_p_value"])
-        rows.append([
-            model_look(own["model"].item()).words,
-            f"{float(own['log_likelihood'].values.sum()):,.1f}",
-            f"{float(own['difference']):,.1f} ± {float(own['difference_error']):,.1f}",
-            "" if np.isnan(p_value) else f"{p_value:.2g}",
-            "best" if place == series["best"] else "tied" if own["tied"] else "",
-        ])  # fmt: skip
-    caption = "Held-out log-likelihood in nats, with a standard error."
-    header = ["model", "total", "less the best", "KS p", ""]
-    return join([table(rows, header), tag("p", caption, class_="aside")])
-
-
-def _wins(comparison: xr.Dataset, compared: np.ndarray) -> Html:
-    best, winner, tied, p_values = (
-        comparison[name].values[compared] for name in ("best", "winner", "tied", "ks_p_value")
-    )
-    rows = []
-    for place, name in enumerate(comparison["model"].values):
-        tested = p_values[:, place][np.isfinite(p_values[:, place])]
-        shares = winner == place, best == place, tied[:, place] == 1, tested < REJECTED
-        rows.append(
-            [model_look(name).words, *(f"{s.mean():.0%}" if s.size else "" for s in shares)]
-        )
-    caption = f"Shares of the {compared.sum():,} series compared. KS rejects at {REJECTED:.0%}."
-    header = ["model", "clear winner", "best", "best or tied", "KS rejects"]
-    return join([table(rows, header), tag("p", caption, class_="aside")])
+def _scores(summary: dict[str, Any]) -> Html:
+    columns = STACK_COLUMNS if summary["sizes"] else SERIES_COLUMNS
+    ranked = sorted(summary["models"].items(), key=lambda model: -model[1]["difference"])
+    rows = [
+        [
+            model_look(name).words,
+            *(
+                "" if np.isnan(own[key]) else form.format(own[key])
+                for key, (_, form) in columns.items()
+            ),
+        ]
+        for name, own in ranked
+    ]
+    caption = STACK_CAPTION.format_map(summary) if summary["sizes"] else SERIES_CAPTION
+    return captioned(rows, ["model", *(header for header, _ in columns.values())], caption)
 
 
 def _draw(comparison: xr.Dataset, picks: dict[Hashable, slice]) -> Drawing:

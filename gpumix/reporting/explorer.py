@@ -1,7 +1,7 @@
 """The data behind the page's maps and its pixel panel, as assets/explorer.js reads it.
 
-Hovering reads a `coarse` or whole grid of values. Clicking reads a `detail` grid, which adds the
-intervals and the picture of the density, and so may be thinner still.
+The maps and hovering read the `coarse` grid. Clicking reads the `detail` grid, which adds the
+intervals and the picture of the density. In a small result, both hold every pixel.
 """
 
 import base64
@@ -23,7 +23,7 @@ from gpumix.reporting.thinning import Thinning
 from gpumix.rows import Array
 
 # Before compression, so that the page stays under 25 MB in base 64 whatever the values are.
-MAP_BYTES, ALL_BYTES = 12e6, 17e6
+MAP_BYTES, ALL_BYTES = 13e6, 17e6
 READ_BYTES = 3e9  # of the stored arrays that the pictures come from
 POINTS = 97  # of a curve
 LOG_STEPS = 256  # in one e-fold of a curve's height

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpumix import plot
 from gpumix.link import FIGURES
-from gpumix.markup import Html, join, table, tag
+from gpumix.markup import Html
 from gpumix.overview import estimate_rows
 from gpumix.plot import curves
 from gpumix.plot.colours import Look, model_look
@@ -15,7 +15,7 @@ from gpumix.plot.places import FRAME_DIMS, one_series
 from gpumix.plot.style import BLUE, RED
 from gpumix.reporting.cautions import extrapolation
 from gpumix.reporting.explorer import POINTS, Drawing, Pictures, as_rows, intensity_axis
-from gpumix.reporting.story import Story, figure
+from gpumix.reporting.story import Story, captioned, figure
 from gpumix.result import Fit
 
 LAYERS = (
@@ -33,16 +33,17 @@ ROLES = [
 
 
 def tell(fit: Fit) -> Story:
+    if not isinstance(fit, Fit):
+        raise ValueError("a report needs the fit itself, not only its maps")
     summary, maps = fit.summary(), fit.maps
     sources = [fit.draws[name] for name in curves.MIXTURE]
     axis = intensity_axis(fit.histogram["edges"])
     which = "clean" if summary["status"]["clean"] else "fitted, but flagged,"
     caption = f"Medians over the {which} series." if fit.dims else "With 90% intervals."
-    rows = estimate_rows(summary)
     return Story(
         title="DP-GaMM fit",
         maps=maps,
-        findings=join([table(rows), tag("p", caption, class_="aside")] if rows else []),
+        findings=captioned(estimate_rows(summary), (), caption),
         cautions=extrapolation(maps),
         notes=summary["notes"],
         layers=LAYERS,

@@ -13,6 +13,7 @@ from gpumix.exporting import whole_file
 from gpumix.markup import Html, bullets, join, tag
 from gpumix.overview import spell_sizes
 from gpumix.plot.files import maps_of, open_result
+from gpumix.plot.places import FRAME_DIMS
 from gpumix.reporting import cautions, comparisons, fits, sweeps
 from gpumix.reporting.explorer import explorer
 from gpumix.reporting.recipe import recipe
@@ -63,7 +64,9 @@ def _page(story: Story, store: str) -> str:
 def _facts(story: Story, store: str) -> list[str]:
     attrs, status = story.maps.attrs, story.maps["status"]
     rate = f" at {attrs['frame_rate']:.4g} Hz" if "frame_rate" in attrs else ""
-    facts = [spell_sizes(status.sizes)]
+    sizes = dict(status.sizes)
+    frame = [f"{sizes.pop('x'):,} x {sizes.pop('y'):,} pixels"] if {*FRAME_DIMS} <= {*sizes} else []
+    facts = frame + [spell_sizes(sizes)] * bool(sizes or not frame)
     if "frames" in attrs:
         facts.append(f"{attrs['frames']:,} frames{rate}")
     if status.ndim:

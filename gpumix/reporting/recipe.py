@@ -10,27 +10,33 @@ from gpumix.settings import Settings
 
 
 def recipe(attrs: dict[str, Any]) -> Html:
-    settings = {
-        name: value
-        for group in json.loads(attrs["settings"]).values()
-        for name, value in group.items()
+    groups = json.loads(attrs["settings"])
+    grid = groups.pop("grid", {})
+    defaults = {
+        (kind.__name__.lower(), own.name): _spell(own.default)
+        for kind in Settings.__subclasses__()
+        for own in fields(kind)
     }
-    run = {"seed": attrs["seed"], "engine": attrs["engine"]}
-    defaults = {own.name: own.default for kind in Settings.__subclasses__() for own in fields(kind)}
-    changed = {
-        name: value
-        for name, value in settings.items()
-        if _spell(value) != _spell(defaults.get(name))
-    }
-    flags = [_flag(name, value) for name, value in (changed | run).items()]
-    command = " ".join(["gpumix", attrs["kind"], shlex.quote(attrs["source"]), *flags])
-    rows = [(name, _spell(value)) for name, value in (settings | run).items()]
+    del defaults["folding", "folds"]  # a sweep has none unless they are asked for
+    groups["run"] = {"seed": attrs["seed"], "engine": attrs["engine"]}
+    settings = [
+        (name, value, _spell(value) != defaults.get((group, name)))
+        for group, own in groups.items()
+        for name, value in (own or {}).items()
+        if name not in grid
+    ]
+    words = [
+        *map(shlex.quote, grid.pop("input", [attrs["source"]])),
+        *(_flag("vary", f"{name}={_spell(values)}") for name, values in grid.items()),
+        *(_flag(name, value) for name, value, changed in settings if changed),
+    ]
     caption = (
         f"With gpumix {attrs['gpumix_version']}. Files are recorded by name alone, and arrays "
         "that were given in Python are not recorded."
     )
+    rows = [(name, _spell(value) or "none") for name, value, _ in settings]
     return join([
-        tag("pre", command, id="command"),
+        tag("pre", " ".join(["gpumix", attrs["kind"], *words]), id="command"),
         tag("p", caption, class_="aside"),
         tag("details", tag("summary", "Every setting"), table(rows)),
     ])  # fmt: skip
@@ -40,7 +46,8 @@ def _flag(name: str, value: Any) -> str:
     flag, words = f"--{name.replace('_', '-')}", _spell(value)
     if value is True:
         return flag
-    words += "," * (name == "aperture" and isinstance(value, list) and len(value) == 1)
+    if name == "aperture" and isinstance(value, list) and len(value) == 1:
+        words += ","  # a list of one keeps its dimension
     # Without the equals sign, a value such as -10:20 would pass for a flag.
     return flag + ("=" if words.startswith("-") else " ") + shlex.quote(words)
 
@@ -48,6 +55,6 @@ def _flag(name: str, value: Any) -> str:
 def _spell(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ",".join(map(_spell, value))
-    return (
-        "automatic" if value is None else str(value).removesuffix(".0" * isinstance(value, float))
-    )
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return "default" if value is None else str(value)

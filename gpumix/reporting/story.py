@@ -8,7 +8,7 @@ from typing import Any
 
 import xarray as xr
 
-from gpumix.markup import Html, tag
+from gpumix.markup import Html, join, table, tag
 from gpumix.plot.files import new_figure
 from gpumix.reporting.explorer import Pictures
 
@@ -25,6 +25,11 @@ class Story:
     layers: Sequence[str]  # the maps to offer, of those that the result has
     pictures: Pictures | None
     figures: list[Html]
+
+
+def captioned(rows: Sequence[Sequence[Any]], header: Sequence[str], caption: str) -> Html:
+    """A table, or nothing if it has no rows."""
+    return join([table(rows, header), tag("p", caption, class_="aside")] if rows else [])
 
 
 def figure(caption: str, draw: Callable[..., Any], *args: Any, **options: Any) -> Html:

@@ -4,15 +4,15 @@ import numpy as np
 import xarray as xr
 
 from gpumix import plot
-from gpumix.markup import Html, join, table, tag
+from gpumix.markup import Html
 from gpumix.plot.places import spell
 from gpumix.plot.style import significant_digits
 from gpumix.plot.sweeps import each_cell, swept_axes
 from gpumix.reporting import fits
 from gpumix.reporting.cautions import extrapolation
-from gpumix.reporting.story import Story, figure
+from gpumix.reporting.story import Story, captioned, figure
 
-COLUMNS = {"mean": "mean", "si": "SI", "log_likelihood": "held-out score", "ess": "ESS"}
+COLUMNS = {"mean": "mean", "si": "SI", "log_likelihood": "held-out total", "ess": "ESS"}
 PLOTTED = ("si", "fade_probability", "log_likelihood")
 MAX_ROWS = 200
 
@@ -54,11 +54,11 @@ def _cells(sweep: xr.Dataset) -> Html:
         for place in places[:MAX_ROWS]
     ]
     caption = [
-        "Medians over the series. " * ("median" in columns[0].attrs),
+        f"Each is a {over}. " if (over := columns[0].attrs.get("over")) else "",
         f"The first {MAX_ROWS} of {len(places):,} cells." * (len(places) > MAX_ROWS),
     ]
     header = [*axes, *(COLUMNS[name] for name in names), ""]
-    return join([table(rows, header), tag("p", *caption, class_="aside")])
+    return captioned(rows, header, "".join(caption))
 
 
 def _number(name: str, value: float) -> str:

@@ -44,8 +44,8 @@ function drawDensity(pictures, pixel, kind) {
   }
 
   const [across, up] = scalesOf(picture, kind);
-  const wide = width - MARGINS.left - MARGINS.right;
-  const tall = height - MARGINS.top - MARGINS.bottom;
+  const wide = Math.max(width - MARGINS.left - MARGINS.right, 1);
+  const tall = Math.max(height - MARGINS.top - MARGINS.bottom, 1);
   const toX = (value) => wide * clamp(fraction(across, value), -1, 2);
   const toY = (value) => tall * (1 - clamp(fraction(up, value), -10, 10));
   const points = (xs, ys) => xs.map((x, i) => `${toX(x).toFixed(2)},${toY(ys[i]).toFixed(2)}`);
