@@ -37,7 +37,7 @@ FITS = {
 }
 UNFITTED = {
     "constant": lambda: gpumix.fit(np.ones(50), **QUICK),
-    "masked": lambda: gpumix.fit(frames(), mask=np.zeros((4, 5)), **QUICK),
+    "masked": lambda: gpumix.fit(frames(), mask=np.eye(4, 5, 4), **QUICK)[1:],
 }
 MODELS = ["mixture", "gamma", "lognormal"]
 OTHERS = {

@@ -4,11 +4,13 @@ import html
 import re
 import shlex
 import shutil
+from urllib.request import urlopen
 
 import numpy as np
 import pytest
 import xarray as xr
 from matplotlib import colormaps
+from PIL import Image
 from playwright.sync_api import sync_playwright
 from plot_cases import BRIGHTEST, DEAD, DRIFTING, FITS, OTHERS, QUICK, UNFITTED, frames, result
 
@@ -72,9 +74,9 @@ def estimate(maps, name):
     return pytest.approx([float(maps[name + end]) for end in ("", "_low", "_high")], rel=6e-4)
 
 
-def colour_at(page, pixel):
-    read = "([y, x]) => [...byId('map').getContext('2d').getImageData(x, y, 1, 1).data]"
-    return page.evaluate(read, list(pixel))
+def colours(page):
+    with urlopen(page.locator("#map").evaluate("map => map.toDataURL()")) as picture:
+        return np.asarray(Image.open(picture))
 
 
 def test_maps_switch_and_a_click_shows_the_stores_values(visit, tmp_path):
@@ -85,11 +87,11 @@ def test_maps_switch_and_a_click_shows_the_stores_values(visit, tmp_path):
     assert "Drifting: 1 of 20" in page.inner_text("#cautions")
 
     page.select_option("#layer", "mean")
-    assert colour_at(page, BRIGHTEST) == pytest.approx(
+    assert colours(page)[BRIGHTEST] == pytest.approx(
         255 * np.array(colormaps["viridis"](1.0)), abs=1
     )
-    assert np.ptp(colour_at(page, DRIFTING)[:3]) < 15
-    assert colour_at(page, DEAD)[3] == 0
+    assert np.ptp(colours(page)[DRIFTING][:3]) < 15
+    assert colours(page)[DEAD][3] == 0
 
     page.select_option("#layer", "fade_probability:6")
     page.hover("#map", **point_at(page, (1, 3), (4, 5)))
@@ -161,7 +163,7 @@ def test_a_sweep_shows_each_cell(visit):
     assert page.inner_text("#place").startswith("concentration = 0.1, seed = 2")
     assert numbers(page, "si") == estimate(cell, "si")
     assert numbers(page, "log_likelihood") == pytest.approx(
-        [cell["log_likelihood"].sum()], abs=0.01
+        [cell["log_likelihood"].values.sum()], abs=0.01
     )
     assert f"{float(cell['si']):.4g}" in page.inner_text("#findings tbody tr:nth-child(4)")
 
@@ -233,7 +235,7 @@ def test_a_large_report_is_small_and_says_what_it_left_out(visit, tmp_path, no_f
 
 def test_detail_is_thinned_until_few_chunks_are_read(tmp_path, monkeypatch, no_figures):
     fit = gpumix.fit(frames(), out=tmp_path / "a.zarr", tile=4, **QUICK)
-    monkeypatch.setattr(explorer, "READ_BYTES", fit.draws["weight"].nbytes * 3 / 2)
+    monkeypatch.setattr(explorer, "READ_BYTES", fit.draws["weight"].nbytes * 2)
     text = gpumix.report(fit, tmp_path / "a.html").read_text()
     # Chunks are 2 x 2, so every second pixel would still need all of them.
     assert "detail is thinned to one in every 3 along y and 3 along x" in text
