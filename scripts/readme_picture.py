@@ -9,7 +9,7 @@ import gpumix
 from gpumix.plot.showcase import beside_truth
 
 beam = gpumix.simulate(height=40, width=40, si=0.2, peak=400)
-fit = gpumix.fit(beam, keep=200)
+fit = gpumix.fit(beam, keep=200, progress=True)
 drawn = io.BytesIO()
 beside_truth(fit, beam["true_si"], y=14, x=25).savefig(drawn, dpi=135, bbox_inches="tight")
 picture = Image.open(drawn).convert("RGB")

@@ -32,7 +32,7 @@ FITS = {
     "series": lambda: gpumix.fit(frames()[:, 0, :3], fade_db=(), outage=(), keep=1, **QUICK),
     "apertures": lambda: gpumix.fit(frames(), aperture=[0, 1], centre=(2, 2), **QUICK),
     "windows": lambda: gpumix.fit(frames(), region="1:3,2:5", window=400, **QUICK),
-    "windows of one": lambda: gpumix.fit(series(), window=400, **QUICK),
+    "windows of one": lambda: gpumix.fit(series() * 1e-60, window=400, **QUICK),
     "all flagged": lambda: gpumix.fit(frames()[:, 1:3, :2].clip(max=60), **QUICK),
 }
 UNFITTED = {

@@ -184,6 +184,12 @@ def test_a_swept_frame_gives_medians_over_the_same_pixels(ax):
     np.testing.assert_allclose(drawn, np.median(sweep["si"].values[:, clean], 1))
 
 
+def test_windows_that_do_not_line_up_all_count(ax):
+    sweep = gpumix.sweep(series(), {"window": [200, 800]}, **QUICK)
+    drawn = plot.sweep_curves(sweep, ax=ax).lines[0].get_ydata()
+    np.testing.assert_allclose(drawn, np.nanmedian(sweep["si"], 1))
+
+
 @pytest.mark.parametrize("case", FITS)
 def test_every_shape_of_fit_can_be_drawn(case):
     fit, figure = result(case), new_figure((12, 6))

@@ -15,6 +15,8 @@ from gpumix.plot.style import plain
 from gpumix.rows import Array
 
 MAX_TICKS = 12
+ROOM_FOR_TICKS = 48  # characters
+SLANTED: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 
 
 def positions(axis: Axis, labels: xr.DataArray, *, evenly: bool = False) -> Array:
@@ -32,7 +34,9 @@ def positions(axis: Axis, labels: xr.DataArray, *, evenly: bool = False) -> Arra
 def name_ticks(axis: Axis, labels: Array, places: Array | None = None) -> Array:
     places = np.arange(len(labels)) if places is None else places
     shown = slice(None, None, -(-len(labels) // MAX_TICKS))
-    axis.set_ticks(places[shown], [plain(spell(label)) for label in labels[shown]])
+    words = [plain(spell(label)) for label in labels[shown]]
+    is_crowded = axis is axis.axes.xaxis and len(words) * max(map(len, words)) > ROOM_FOR_TICKS
+    axis.set_ticks(places[shown], words, **SLANTED if is_crowded else {})
     return places
 
 

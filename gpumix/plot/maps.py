@@ -37,6 +37,8 @@ def map(
     at: labels of the other dimensions, such as `fade_db=6`; by default the first of each.
     """
     maps = result.maps if isinstance(result, Fit) else result
+    if not isinstance(maps, xr.Dataset) or "status" not in maps:
+        raise ValueError("a map needs a fit, a comparison or a sweep")
     name = name or ("winner" if "winner" in maps else "si")
     maps = _one_layer(maps, name, at)
     values, status = maps[name], maps["status"].values

@@ -20,6 +20,8 @@ COMPANIONS = ("_low", "_high", "_extrapolated")
 
 
 def spell(label: Any) -> str:
+    if isinstance(label, np.datetime64):
+        return str(np.datetime_as_string(label, "auto"))
     return f"{label:.6g}" if isinstance(label, float | np.floating) else str(label)
 
 

@@ -21,6 +21,7 @@ from gpumix.plot.style import (
     plain,
     significant_digits,
 )
+from gpumix.status import Status
 
 LOG_AXIS_RATIO = 20  # between a setting's last value and its first
 MAX_WRITTEN_CELLS = 64
@@ -107,17 +108,16 @@ def each_cell(sweep: xr.Dataset, name: str) -> xr.Dataset:
     series = [dim for dim in status.dims if dim not in swept]
     if not series:
         return cells.assign(flagged=status != 0)
-    # Cells are alike only over the same series. Windows or inputs may have none in common.
     fitted = cells[name].notnull().any([dim for dim in cells[name].dims if dim not in status.dims])
-    clean = fitted & (status == 0)
-    counted = next((own for own in (clean.all(swept), fitted.all(swept)) if own.any()), fitted)
+    clean, present = fitted & (status == 0), status != Status.MASKED
+    # Cells are alike only over the same series, but windows or inputs may not line up.
+    counted, which = clean.all(swept), "series clean in all cells"
+    if not counted.any() or (present.any(swept) != present.all(swept)).any():
+        counted, which = fitted, "fitted series"
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # for an empty cell
         median = cells[name].where(counted).median(series, keep_attrs=True)
-    flagged = ~(clean & counted).any(series)
-    which = "fitted series" if (counted & ~clean).any() else "series clean in all cells"
-    return xr.Dataset(
-        {name: median, "flagged": flagged}, attrs={"over": f"median over the {which}"}
-    )
+    found = {name: median, "flagged": ~clean.any(series)}
+    return xr.Dataset(found, attrs={"over": f"median over the {which}"})
 
 
 def swept_axes(sweep: xr.Dataset) -> list[str]:

@@ -199,6 +199,8 @@ def _ramp(colours: Colormap) -> list[str]:
 
 
 def pack(values: Array, dtype: str = "<f4") -> dict[str, str]:
-    with np.errstate(over="ignore"):
-        raw = np.ascontiguousarray(values, dtype).tobytes()
+    if dtype == "<f4" and values.dtype == np.float64:
+        largest = np.abs(values[np.isfinite(values)]).max(initial=0)
+        dtype = dtype if 1e-30 < largest < 1e30 else "<f8"
+    raw = np.ascontiguousarray(values, dtype).tobytes()
     return {"dtype": dtype.lstrip("<"), "zlib": base64.b64encode(zlib.compress(raw, 1)).decode()}

@@ -25,6 +25,7 @@ LAYERS = (
 COMPONENTS = 6
 DRAW_VALUES = 2**22  # of one stored variable, over all the pixels that are drawn
 MIN_DRAWS = 12
+MAX_POINTS = 2000  # in a plot along the series
 BATCH = 128  # pixels
 BAND, PART = Look("90% band", BLUE, ()), Look("components", RED, ())
 ROLES = [
@@ -63,7 +64,7 @@ def _figures(fit: Fit, any_clean: bool) -> list[Html]:
         figures.insert(
             0, figure("SI against the distance from the centre.", plot.si_by_radius, fit)
         )
-    elif len(fit.dims) == 1:
+    elif len(fit.dims) == 1 and fit.shape[0] <= MAX_POINTS:
         figures.insert(0, figure("SI, with its 90% interval.", plot.map, fit))
     return figures
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -19,7 +20,11 @@ from gpumix.reporting.explorer import explorer
 from gpumix.reporting.recipe import recipe
 from gpumix.reporting.story import Story
 
-TELLERS = {"fit": fits.tell, "compare": comparisons.tell, "sweep": sweeps.tell}
+TELLERS: dict[str, Callable[[Any], Story]] = {
+    "fit": fits.tell,
+    "compare": comparisons.tell,
+    "sweep": sweeps.tell,
+}
 SCRIPTS = ("common.js", "map.js", "density.js", "explorer.js")
 
 

@@ -46,7 +46,7 @@ def _cells(sweep: xr.Dataset) -> Html:
         [
             *(spell(sweep[axis].values[i]) for axis, i in zip(axes, place, strict=True)),
             *(
-                _number(name, cells[name].values[place])
+                _number(name, float(cells[name][place]))
                 for name, cells in zip(names, columns, strict=True)
             ),
             "flagged" if columns[0]["flagged"].values[place] else "",

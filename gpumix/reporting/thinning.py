@@ -9,6 +9,8 @@ import xarray as xr
 
 from gpumix.plot.places import FRAME_DIMS
 
+MAX_SIDE = 8192  # browsers refuse a canvas much larger
+
 
 @dataclass(frozen=True)
 class Thinning:
@@ -20,7 +22,7 @@ class Thinning:
         """The longest dimensions thin first, and a frame's two together."""
         frame = max(sizes.get(dim, 1) for dim in FRAME_DIMS)
         lengths = {dim: frame if dim in FRAME_DIMS else size for dim, size in sizes.items()}
-        most = max(sizes.values(), default=1)
+        most = min(max(sizes.values(), default=1), MAX_SIDE)
         while True:
             thinning = cls(sizes, {dim: -(-length // most) for dim, length in lengths.items()})
             if most == 1 or fits(thinning):

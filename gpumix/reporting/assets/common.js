@@ -1,6 +1,14 @@
 // Unpacking the data, and small helpers. Text reaches the page only as text nodes.
 "use strict";
 
+const ARRAYS = {
+  f4: Float32Array,
+  f8: Float64Array,
+  i2: Int16Array,
+  u2: Uint16Array,
+  u1: Uint8Array,
+};
+
 const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
@@ -59,6 +67,5 @@ async function unpack(value) {
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
   const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"));
-  const Typed = { f4: Float32Array, i2: Int16Array, u2: Uint16Array, u1: Uint8Array }[value.dtype];
-  return new Typed(await new Response(stream).arrayBuffer());
+  return new ARRAYS[value.dtype](await new Response(stream).arrayBuffer());
 }

@@ -11,7 +11,8 @@ function shape(name, attributes, ...children) {
 }
 
 function pictureOf(pictures, pixel) {
-  const row = (values, length, i = pixel) => Array.from(values.subarray(i * length, (i + 1) * length));
+  const row = (values, length, i = pixel) =>
+    Array.from(values.subarray(i * length, (i + 1) * length));
   const x = row(pictures.x, pictures.points);
   const curves = pictures.roles.map((look, i) => {
     const logs = row(pictures.curves, pictures.points, pixel * pictures.roles.length + i);
@@ -19,7 +20,12 @@ function pictureOf(pictures, pixel) {
     return { ...look, drawn, y: logs.map((log) => Math.exp(log / pictures.logSteps) / x.at(-1)) };
   });
   const edges = row(pictures.edges, pictures.bins + 1);
-  return { x, edges, heights: row(pictures.heights, pictures.bins), curves: curves.filter((c) => c.drawn) };
+  return {
+    x,
+    edges,
+    heights: row(pictures.heights, pictures.bins),
+    curves: curves.filter((c) => c.drawn),
+  };
 }
 
 function scalesOf({ x, edges, heights, curves }, kind) {
@@ -27,8 +33,13 @@ function scalesOf({ x, edges, heights, curves }, kind) {
   const tallest = Math.max(...filled);
   const peak = Math.max(...curves.flatMap((curve) => curve.y));
   const end = edges[heights.findLastIndex((height) => height > 0) + 1];
-  const across = { low: x.find((at) => at > 0), high: Math.min(x.at(-1), 1.1 * end), log: kind === "loglog" };
-  if (kind === "linear") return [across, { low: 0, high: 1.08 * clamp(peak, tallest, 1.5 * tallest) }];
+  const across = {
+    low: x.find((at) => at > 0),
+    high: Math.min(x.at(-1), 1.1 * end),
+    log: kind === "loglog",
+  };
+  if (kind === "linear")
+    return [across, { low: 0, high: 1.08 * clamp(peak, tallest, 1.5 * tallest) }];
   return [across, { low: Math.min(...filled) / UNDER_THE_BARS, high: 3 * tallest, log: true }];
 }
 
@@ -49,35 +60,65 @@ function drawDensity(pictures, pixel, kind) {
   const toX = (value) => wide * clamp(fraction(across, value), -1, 2);
   const toY = (value) => tall * (1 - clamp(fraction(up, value), -10, 10));
   const points = (xs, ys) => xs.map((x, i) => `${toX(x).toFixed(2)},${toY(ys[i]).toFixed(2)}`);
-  const text = (x, y, anchor, words, more = {}) => shape("text", { x, y, "text-anchor": anchor, ...more }, words);
+  const text = (x, y, anchor, words, more = {}) =>
+    shape("text", { x, y, "text-anchor": anchor, ...more }, words);
 
-  const steps = points(picture.edges.flatMap((edge) => [edge, edge]), [0, ...picture.heights.flatMap((h) => [h, h]), 0]);
-  const [low, high] = ["low", "high"].map((role) => picture.curves.find((curve) => curve.role === role));
+  const steps = points(
+    picture.edges.flatMap((edge) => [edge, edge]),
+    [0, ...picture.heights.flatMap((h) => [h, h]), 0],
+  );
+  const [low, high] = ["low", "high"].map((role) =>
+    picture.curves.find((curve) => curve.role === role),
+  );
   const band = low && high && [...points(picture.x, low.y), ...points(picture.x, high.y).reverse()];
   const lines = picture.curves.filter(({ role }) => role === "line" || role === "part").reverse();
   // A nested svg clips what lies outside it.
-  const plot = shape("svg", { width: wide, height: tall },
+  const plot = shape(
+    "svg",
+    { width: wide, height: tall },
     shape("polygon", { class: "bars", points: steps.join(" ") }),
-    band ? shape("polygon", { class: "band", points: band.join(" "), fill: low.colour, opacity: 0.28 }) : "",
-    ...lines.map(({ role, y, colour, dashes }) => shape("polyline", {
-      class: role, points: points(picture.x, y).join(" "), fill: "none", stroke: colour,
-      "stroke-width": role === "line" ? 1.8 : 1, "stroke-dasharray": dashes.map((d) => 1.5 * d).join(" "),
-    })),
+    band
+      ? shape("polygon", { class: "band", points: band.join(" "), fill: low.colour, opacity: 0.28 })
+      : "",
+    ...lines.map(({ role, y, colour, dashes }) =>
+      shape("polyline", {
+        class: role,
+        points: points(picture.x, y).join(" "),
+        fill: "none",
+        stroke: colour,
+        "stroke-width": role === "line" ? 1.8 : 1,
+        "stroke-dasharray": dashes.map((d) => 1.5 * d).join(" "),
+      }),
+    ),
   );
-  svg.replaceChildren(shape("g", { transform: `translate(${MARGINS.left} ${MARGINS.top})` },
-    ...ticks(across, Math.max(Math.floor(wide / 60), 3)).flatMap((at) => [
-      shape("line", { class: "grid", x1: toX(at), x2: toX(at), y2: tall }),
-      text(toX(at), tall + 16, "middle", spell(at, 6), { class: "x-tick" }),
-    ]),
-    ...ticks(up, 6).flatMap((at) => [
-      shape("line", { class: "grid", y1: toY(at), y2: toY(at), x2: wide }),
-      text(-6, toY(at), "end", spell(at), { class: "y-tick", dy: 4 }),
-    ]),
-    plot,
-    text(wide / 2, tall + 34, "middle", pictures.axis),
-    text(-tall / 2, 11 - MARGINS.left, "middle", "probability density", { transform: "rotate(-90)" }),
-  ));
+  svg.replaceChildren(
+    shape(
+      "g",
+      { transform: `translate(${MARGINS.left} ${MARGINS.top})` },
+      ...ticks(across, Math.max(Math.floor(wide / 60), 3)).flatMap((at) => [
+        shape("line", { class: "grid", x1: toX(at), x2: toX(at), y2: tall }),
+        text(toX(at), tall + 16, "middle", spell(at, 6), { class: "x-tick" }),
+      ]),
+      ...ticks(up, 6).flatMap((at) => [
+        shape("line", { class: "grid", y1: toY(at), y2: toY(at), x2: wide }),
+        text(-6, toY(at), "end", spell(at), { class: "y-tick", dy: 4 }),
+      ]),
+      plot,
+      text(wide / 2, tall + 34, "middle", pictures.axis),
+      text(-tall / 2, 11 - MARGINS.left, "middle", "probability density", {
+        transform: "rotate(-90)",
+      }),
+    ),
+  );
 
-  const named = new Map(picture.curves.map(({ words, colour, role }) => [words, colour + (role === "high" ? "55" : "")]));
-  byId("legend").replaceChildren(swatch("#d3d8de", "samples"), ...[...named].map(([words, colour]) => swatch(colour, words)));
+  const named = new Map(
+    picture.curves.map(({ words, colour, role }) => [
+      words,
+      colour + (role === "high" ? "55" : ""),
+    ]),
+  );
+  byId("legend").replaceChildren(
+    swatch("#d3d8de", "samples"),
+    ...[...named].map(([words, colour]) => swatch(colour, words)),
+  );
 }

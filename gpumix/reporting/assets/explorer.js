@@ -46,7 +46,10 @@ class Explorer {
   setUpMap() {
     layOutMap(this.plane.at(-2), this.plane.at(-1), this.data.square);
     this.slices.forEach((start, d) => {
-      const menu = element("select", ...this.dims[d].coarse.labels.map((label) => new Option(label)));
+      const menu = element(
+        "select",
+        ...this.dims[d].coarse.labels.map((label) => new Option(label)),
+      );
       menu.selectedIndex = start;
       menu.onchange = () => {
         this.slices[d] = menu.selectedIndex;
@@ -70,7 +73,8 @@ class Explorer {
     const box = byId("map").getBoundingClientRect();
     const shares = [(event.clientY - box.top) / box.height, (event.clientX - box.left) / box.width];
     const within = this.plane.map(({ coarse: { labels } }, d) =>
-      clamp(Math.floor(shares.at(d - this.plane.length) * labels.length), 0, labels.length - 1));
+      clamp(Math.floor(shares.at(d - this.plane.length) * labels.length), 0, labels.length - 1),
+    );
     return [...this.slices, ...within];
   }
 
@@ -88,7 +92,8 @@ class Explorer {
     const place = this.under(event);
     const i = this.offset(place, "coarse");
     const { layer } = this;
-    const value = valueText(layer, layer.values[i]) + (layer.extrapolated?.[i] ? " (beyond the data)" : "");
+    const value =
+      valueText(layer, layer.values[i]) + (layer.extrapolated?.[i] ? " (beyond the data)" : "");
     const lines = new Set([this.name(place, "coarse"), value, this.flags(this.data.status[i])]);
     const tooltip = Object.assign(byId("tooltip"), { hidden: false });
     tooltip.textContent = [...lines].filter(Boolean).join("\n");
@@ -110,9 +115,12 @@ class Explorer {
   showPixel() {
     const i = this.offset(this.chosen, "detail");
     const flags = this.flags(this.data.detailStatus[i]);
-    byId("place").textContent = (this.name(this.chosen, "detail") || "The series") + (flags && ` (${flags})`);
+    byId("place").textContent =
+      (this.name(this.chosen, "detail") || "The series") + (flags && ` (${flags})`);
     if (this.data.pictures) drawDensity(this.data.pictures, i, byId("scale").value);
-    const rows = this.data.layers.map((layer) => valueRow(layer, i, this.dims.length > 0 && layer === this.layer));
+    const rows = this.data.layers.map((layer) =>
+      valueRow(layer, i, this.dims.length > 0 && layer === this.layer),
+    );
     const starred = rows.some((row) => row.classList.contains("beyond"));
     const caption = [
       this.data.layers.some(({ detail }) => detail.low) ? "Ranges are 90% intervals." : "",
@@ -124,7 +132,10 @@ class Explorer {
 
   moveMarker() {
     const place = this.convert(this.chosen, "detail", "coarse");
-    [["left", "width"], ["top", "height"]].forEach(([side, size], fromEnd) => {
+    [
+      ["left", "width"],
+      ["top", "height"],
+    ].forEach(([side, size], fromEnd) => {
       const count = this.dims.at(-1 - fromEnd)?.coarse.labels.length ?? 1;
       byId("marker").style[side] = `${(100 * ((place.at(-1 - fromEnd) ?? 0) + 0.5)) / count}%`;
       byId("marker").style[size] = `${100 / count}%`;

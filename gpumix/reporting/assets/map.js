@@ -16,7 +16,9 @@ function paintMap(data, layer, offset, columns, rows, greyFlagged) {
     const value = layer.values[offset + i];
     if (Number.isNaN(value)) continue;
     const isGrey = !layer.categories && greyFlagged && data.status[offset + i];
-    const level = layer.categories ? value : Math.round(255 * clamp(fraction(layer.scale, value), 0, 1));
+    const level = layer.categories
+      ? value
+      : Math.round(255 * clamp(fraction(layer.scale, value), 0, 1));
     image.data.set((isGrey ? flagged : clean)[level], 4 * i);
     image.data[4 * i + 3] = 255;
   }
@@ -43,7 +45,9 @@ function paintKey(data, layer, greyFlagged) {
   }
   const ramp = Object.assign(element("div"), { className: "ramp" });
   ramp.style.background = `linear-gradient(to right, ${data.ramps.clean})`;
-  const marks = ticks(layer.scale, 6).map((at) => tick(spell(at, 6), "left", fraction(layer.scale, at)));
+  const marks = ticks(layer.scale, 6).map((at) =>
+    tick(spell(at, 6), "left", fraction(layer.scale, at)),
+  );
   const others = [...(greyFlagged ? [[FLAGGED, "flagged"]] : []), [UNFITTED, "not fitted"]];
   const scale = Object.assign(element("div", ...marks), { className: "ticks" });
   byId("key").replaceChildren(ramp, scale, swatches(others));
@@ -51,17 +55,25 @@ function paintKey(data, layer, greyFlagged) {
 
 /** `rowDim` is missing where the series lie along one line. */
 function layOutMap(rowDim, columnDim, square) {
-  for (const [name, side, dim] of [["row", "top", rowDim], ["column", "left", columnDim]]) {
+  for (const [name, side, dim] of [
+    ["row", "top", rowDim],
+    ["column", "left", columnDim],
+  ]) {
     if (!dim) continue;
     const { labels } = dim.coarse;
-    const shown = labels.length <= 6 ? labels.keys() : ticks({ low: 0, high: labels.length - 1 }, 6);
+    const shown =
+      labels.length <= 6 ? labels.keys() : ticks({ low: 0, high: labels.length - 1 }, 6);
     const marks = [...shown].map((i) => tick(labels[i], side, (i + 0.5) / labels.length));
     byId(`${name}-ticks`).replaceChildren(...marks);
     byId(`${name}-title`).textContent = dim.title;
     const longest = Math.max(...marks.map((mark) => mark.textContent.length));
     if (name === "row") byId("row-ticks").style.width = `${Math.min(longest, 16) + 1.5}ch`;
   }
-  const ratio = square ? columnDim.coarse.labels.length / rowDim.coarse.labels.length : rowDim ? 1.5 : 6;
+  const ratio = square
+    ? columnDim.coarse.labels.length / rowDim.coarse.labels.length
+    : rowDim
+      ? 1.5
+      : 6;
   const shownRatio = clamp(ratio, 1 / 4, 12);
   byId("map").style.aspectRatio = shownRatio;
   byId("frame").style.maxWidth = `${TALLEST_MAP * shownRatio}px`;
