@@ -48,7 +48,9 @@ def test_the_best_draw_has_the_highest_likelihood():
 
     def log_likelihood(group):
         weight, shape, mean = (group[n].values[..., None, :] for n in ("weight", "shape", "mean"))
-        return np.log((weight * stats.gamma.pdf(x[:, None], shape, scale=mean / shape)).sum(-1)).sum(-1)
+        return np.log(
+            (weight * stats.gamma.pdf(x[:, None], shape, scale=mean / shape)).sum(-1)
+        ).sum(-1)
 
     assert log_likelihood(fit.best) == pytest.approx(log_likelihood(fit.draws).max(), abs=1e-3)
 

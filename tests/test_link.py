@@ -45,7 +45,11 @@ CASES = {
     "fade_probability": ("fade_probability", 6, TRUTH.cdf(50 * 10**-0.6)),
     "surge_probability": ("surge_probability", 3, TRUTH.sf(50 * 10**0.3)),
     "fade_margin": ("fade_margin", 0.01, -10 * np.log10(TRUTH.ppf(0.01) / 50)),
-    "bit_error_rate": ("bit_error_rate", 12, TRUTH.expect(lambda x: special.ndtr(-x * 10**0.6 / 100))),
+    "bit_error_rate": (
+        "bit_error_rate",
+        12,
+        TRUTH.expect(lambda x: special.ndtr(-x * 10**0.6 / 100)),
+    ),
     "quantile": ("intensity_quantile", 0.1, TRUTH.ppf(0.1)),
     "moment": ("moment", 3, TRUTH.moment(3) / 50**3),
 }
@@ -95,7 +99,11 @@ def test_intervals_cover_the_truth_despite_correlation():
     assert np.median(maps["n_eff"]) == pytest.approx(N / 19, 0.15)
     assert np.median(maps["correlation_time"]) == pytest.approx(-1 / np.log(0.9), 0.1)
     assert (maps["status"] & Status.DRIFTING > 0).mean() <= 0.05
-    for name, truth in {"mean": 1, "si": 0.25, "fade_probability": TRUTH.cdf(50 * 10**-0.3)}.items():
+    for name, truth in {
+        "mean": 1,
+        "si": 0.25,
+        "fade_probability": TRUTH.cdf(50 * 10**-0.3),
+    }.items():
         covered = (maps[f"{name}_low"] < truth) & (truth < maps[f"{name}_high"])
         assert 0.8 < covered.mean() < 0.98, name
 

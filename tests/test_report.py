@@ -187,13 +187,10 @@ def test_every_shape_of_result_works_on_a_narrow_screen(visit, case):
     assert (page.locator("#figures img").count() == 0) == unfitted
 
 
-def test_users_words_stay_text(visit, tmp_path, no_figures):
-    # A slash cannot be in a file's name, so this one spans a folder and the store within it.
-    store = tmp_path / "<script>alert(1)</script>.zarr"
-    store.parent.mkdir()
+def test_users_words_stay_text(visit, no_figures):
     data = xr.DataArray(frames()[:, 1, :2], dims=("time", "series"), attrs={"units": HOSTILE})
-    fit = gpumix.fit(data.assign_coords(series=[HOSTILE, "</script><!--"]), out=store, **QUICK)
-    source = "<script>alert(1)</script>.zarr"
+    fit = gpumix.fit(data.assign_coords(series=[HOSTILE, "</script><!--"]), **QUICK)
+    source = "<script>alert(1)</script>.zarr"  # no file system takes the slash, but a store can
     fit.maps.attrs |= {"source": source, "notes": f"{HOSTILE} $script \udcff"}
     page = visit(fit)
     assert page.inner_text("h1") == source
