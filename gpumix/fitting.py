@@ -45,6 +45,7 @@ class FitJob:
     def device_bytes(self) -> int:
         return draw_bytes(self.prior, self.sampler)
 
+    @np.errstate(over="ignore")  # an absurd value in one pixel must not sink its tile
     def __call__(self, engine: Engine, pixels: Pixels) -> dict[str, Array]:
         results = self.outputs.blanks(len(pixels))
         record = partial(fill_rows, results)
