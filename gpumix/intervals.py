@@ -12,6 +12,7 @@ from gpumix.rows import Array
 
 TAIL = 0.05
 FEW_DRAWS = 100  # under this, a t interval does better than the draws' own quantiles
+MAX_OVERREACH = 0.5  # of such an interval beyond the draws, in logs or logits
 
 
 class Interval(NamedTuple):
@@ -49,7 +50,9 @@ def interval(draws: Array) -> Interval:
     middle = np.median(draws, (-2, -1))
     deviation = draws.std((-2, -1), ddof=1) if count > 1 else np.nan
     reach = stdtrit(count - 1, 1 - TAIL) * np.sqrt(1 + 1 / count) * deviation
-    return Interval(middle, middle - reach, middle + reach)
+    # Far out in a tail the draws are very skewed, and a symmetric reach would be absurd.
+    low, high = draws.min((-2, -1)) - MAX_OVERREACH, draws.max((-2, -1)) + MAX_OVERREACH
+    return Interval(middle, np.maximum(middle - reach, low), np.minimum(middle + reach, high))
 
 
 def binomial_limits(hits: Array, trials: Array) -> tuple[Array, Array]:

@@ -22,7 +22,8 @@ def find_steps(ordered: Array, start: Array, stop: Array) -> tuple[Array, Array]
     upper = np.where(top, level, at(ordered, after))
 
     def typical(gaps: Array) -> tuple[Array, Array]:
-        gap = np.median(gaps, 1)
+        """Sparse data skips levels, so the step is one of the smallest gaps."""
+        gap = np.sort(gaps, 1)[:, len(PROBES) // 10]
         return gap, np.median(np.abs(gaps / gap[:, None] - 1), 1)
 
     step, scatter = typical(upper - lower)

@@ -59,7 +59,8 @@ def test_bad_input_gives_one_line_and_loses_nothing(capsys, arguments, message):
 
 
 def test_a_simulated_recording_matches_its_truth(capsys):
-    assert main("simulate --height 3 --width 4 --length 20000 --correlation 0.5".split()) == 0
+    command = "simulate --height 3 --width 4 --length 20000 --correlation 0.5"
+    assert main(command.split()) == 0
     beam, truth = xr.open_zarr("beam.zarr"), xr.open_zarr("beam.zarr", group="truth")
     light = (beam["frames"].values - 64.0)[:, 1, 1:3]
     np.testing.assert_allclose(light.mean(0), truth["true_mean"][1, 1:3], 0.02)
