@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from gpumix.beam import centroid
     from gpumix.comparison import compare
     from gpumix.exporting import export
+    from gpumix.reporting import report
     from gpumix.result import Fit
     from gpumix.settings import Prior, Sampler
     from gpumix.simulation import simulate
@@ -24,6 +25,7 @@ __all__ = [
     "export",
     "fit",
     "open",
+    "report",
     "simulate",
     "sweep",
 ]
@@ -35,6 +37,7 @@ _HOMES = {
     "export": "exporting",
     "fit": "api",
     "open": "api",
+    "report": "reporting",
     "Fit": "result",
     "Prior": "settings",
     "Sampler": "settings",
@@ -42,7 +45,7 @@ _HOMES = {
     "Status": "status",
     "sweep": "sweeping.api",
 }
-_PACKAGES = ("rivals",)
+_PACKAGES = ("plot", "rivals")
 
 
 def __getattr__(name: str) -> Any:
