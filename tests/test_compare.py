@@ -55,11 +55,13 @@ def test_censored_samples_score_their_tail():
 
 def test_the_mixture_scores_as_a_fit_to_the_other_folds_does():
     x = 50 * simulate("three", 1, 1500)[0]
-    result = compare(x, models=["mixture", "gamma"], folds=3, sampler=None).sel(model="mixture")
-    fit = gpumix.fit(x[500:], keep=100, threads=1)
+    copies = np.tile(x[:, None], 8)  # one chain's score has a Monte Carlo error near half a nat
+    result = compare(copies, models=["mixture", "gamma"], folds=3, sampler=None)
+    result = result.sel(model="mixture").mean("series")
+    fit = gpumix.fit(copies[500:], keep=100, threads=1, progress=False)
     draws = {name: fit.draws[name].values for name in ("weight", "shape", "mean")}
     each_draw = rivals.build("gamma_mixture", **draws).logpdf(x[:500]).sum(-1)
-    assert result["log_likelihood"][0] == pytest.approx(fit.logpdf(x[:500]).sum(), abs=1)
+    assert result["log_likelihood"][0] == pytest.approx(fit.logpdf(x[:500]).sum() / 8, abs=1)
     assert result["paper_log_likelihood"][0] == pytest.approx(each_draw.mean(), abs=1)
     assert (result["paper_log_likelihood"] < result["log_likelihood"]).all()
 
