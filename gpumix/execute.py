@@ -10,60 +10,58 @@ import numpy as np
 from tqdm import tqdm
 
 import gpumix
-from gpumix.layout import Grid, Variable, tile_shape
+from gpumix.layout import Grid, Variable, tile_shape, wanted_tiles
 from gpumix.pixels import Pixels, series_keys
-from gpumix.provenance import describe, digest
+from gpumix.provenance import describe, digest, named_files
 from gpumix.rows import Array
 from gpumix.scene import Scene
+from gpumix.scene.dropped import dropped_frames
 from gpumix.schedule import Job, Results, Workers, start_workers
+from gpumix.scratch import explaining_full_disk
 from gpumix.settings import Execution
-from gpumix.slabs import Region, cut, extent
-from gpumix.staging import Staged
+from gpumix.slabs import Region, extent, largest_chunk_bytes
+from gpumix.staging import stage
 from gpumix.store import Groups, MemoryResult, ZarrResult
+from gpumix.workspace import output_path
 
 
 def execute(job: Job, scene: Scene, execution: Execution, settings: dict[str, Any]) -> Groups:
     """`settings` are stored with the result, and must not change if the run is resumed."""
     windows = -(-scene.length // (scene.window or scene.length))
-    pixel_bytes = scene.frames.nbytes // scene.wanted.size
-    pixel_bytes += windows * job.outputs.bytes_per_series()
+    pixel_bytes = scene.pixel_bytes + windows * job.outputs.bytes_per_series()
     job.device_bytes  # noqa: B018  (refuses an absurd request before anything is read)
     sides = tile_shape(scene.shape, pixel_bytes, execution.tile)
-    tiles = [tile for tile in cut(scene.shape, sides) if scene.wanted[tile].any()]
+    tiles, sizes = wanted_tiles(scene.wanted, sides)
     grid, lead = _grid(scene, sides), (slice(0, windows),) * bool(scene.window)
-    out = execution.out and Path(execution.out).expanduser().absolute()
+    out = execution.out and output_path(execution.out, [Path(scene.source), *named_files(settings)])
     result = (
-        ZarrResult(grid, job.outputs, out, execution.overwrite)
+        ZarrResult(grid, job.outputs, out, execution.overwrite, windows * sum(sizes))
         if out
         else MemoryResult(grid, job.outputs)
     )
     bar = partial(tqdm, disable=execution.progress is False, leave=False)
+    tile_bytes, chunk_bytes = math.prod(sides) * pixel_bytes, largest_chunk_bytes(scene.frames)
 
     with (
+        explaining_full_disk(),
         result,
-        start_workers(execution, math.prod(sides) * pixel_bytes) as workers,
-        Staged(scene, tiles, workers.memory, execution.scratch or (out and out.parent)) as staged,
+        start_workers(execution, tile_bytes, chunk_bytes) as workers,
+        stage(scene, tiles, workers.memory, execution.scratch or (out and out.parent)) as staged,
     ):
-        attrs = {
-            "gpumix_version": gpumix.__version__,
-            "kind": job.kind,
-            "engine": workers.engine,
-            "seed": execution.seed,
-            "settings": describe(settings),
-            "frames": scene.length,
-            **({"frame_rate": scene.frame_rate} if scene.frame_rate else {}),
-        }
-        result.require_same(attrs | {"tile": sides})
+        attrs = _attributes(job, scene, workers.engine, execution.seed, settings)
+        layout = {"tile": sides, "shape": grid.shape, "units": scene.units}
+        result.require_same(attrs | layout | {"frame_rate": scene.frame_rate})
+        known = scene.wanted, *vars(scene.background).values()
         with bar(
             desc="reading", total=scene.frames.nbytes, unit="B", unit_scale=True, delay=2
         ) as read:
-            staged.fill(sides, read.update)
-        known = scene.wanted, *vars(scene.background).values()
-        result.require_same({"input": staged.checksum, "dark or mask": digest(*known)})
+            staged.fill(read.update)
+        blank = dropped_frames(scene, staged.all_zero)
+        result.require_same(
+            {"input": [staged.checksum, digest(blank)], "dark or mask": digest(*known)}
+        )
         result.begin()
 
-        blank = staged.blank_frames
-        sizes = [int(scene.wanted[tile].sum()) for tile in tiles]
         todo = [i for i, tile in enumerate(tiles) if not result.has(lead + tile)]
         done, delay = sum(sizes) - sum(sizes[i] for i in todo), 0 if execution.progress else 2
 
@@ -80,6 +78,20 @@ def execute(job: Job, scene: Scene, execution: Execution, settings: dict[str, An
         return result.finish(attrs | {"source": Path(scene.source).name, "notes": "\n".join(notes)})
 
 
+def _attributes(
+    job: Job, scene: Scene, engine: str, seed: int, settings: dict[str, Any]
+) -> dict[str, Any]:
+    return {
+        "gpumix_version": gpumix.__version__,
+        "kind": job.kind,
+        "engine": engine,
+        "seed": seed,
+        "settings": describe(settings),
+        "frames": scene.length,
+        **({"frame_rate": scene.frame_rate} if scene.frame_rate else {}),
+    }
+
+
 def _grid(scene: Scene, sides: tuple[int, ...]) -> Grid:
     names = {"aperture": Variable("aperture radius", "pixel")}
     coords = {dim: (labels, names.get(dim, Variable(dim))) for dim, labels in scene.coords.items()}
@@ -93,7 +105,7 @@ def _grid(scene: Scene, sides: tuple[int, ...]) -> Grid:
 def _pixels(scene: Scene, tile: Region, values: Array, blank: Array, seed: int) -> Iterator[Pixels]:
     """A tile's wanted series, window by window. A shorter last window is a batch of its own."""
     wanted = np.ravel(scene.wanted[tile])
-    values = np.moveaxis(values if wanted.all() else values[:, wanted], 0, 1)
+    values = values if wanted.all() else values[wanted]
     if blank.any():
         values = values.astype(np.result_type(values, np.float32))
         values[:, blank] = np.nan

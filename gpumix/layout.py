@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from gpumix.status import Status
 MIN_TILES = 64  # tiles grow only while there are at least this many
 TILE_PIXELS = 64, 1024
 MAX_TILE_BYTES = 2**25
+MAX_TILES = 10**6
 
 
 @dataclass(frozen=True)
@@ -90,12 +92,26 @@ class Grid:
         return cut(self.shape, self.tile_shape)
 
 
+def wanted_tiles(wanted: Array, sides: tuple[int, ...]) -> tuple[list[Region], list[int]]:
+    """The tiles that hold any wanted pixel, and how many each holds."""
+    counts = wanted
+    for axis, side in enumerate(sides):
+        counts = np.add.reduceat(counts, np.arange(0, wanted.shape[axis], side), axis, np.int32)
+    counts = np.ravel(counts).astype(int)
+    return list(compress(cut(wanted.shape, sides), counts)), counts[counts > 0].tolist()
+
+
 def tile_shape(shape: tuple[int, ...], pixel_bytes: int, pixels: int | None) -> tuple[int, ...]:
     """Near-square tiles of about `pixels`. By default they are large enough to hide their
     overhead, and many enough to share among workers and to show progress."""
     if pixels is None:
         pixels = min(max(math.prod(shape) // MIN_TILES, TILE_PIXELS[0]), TILE_PIXELS[1])
         pixels = max(min(pixels, MAX_TILE_BYTES // pixel_bytes), 1)
+    if math.prod(shape) > MAX_TILES * pixels:
+        raise ValueError(
+            f"tiles of {pixels:,} pixels would number more than {MAX_TILES:,}; "
+            "choose larger tiles, a region or fewer draws to keep"
+        )
     if len(shape) < 2:
         return tuple(min(size, pixels) for size in shape)
     side = 2 ** (pixels.bit_length() // 2)

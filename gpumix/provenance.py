@@ -11,6 +11,7 @@ import numpy as np
 
 from gpumix.rows import Array
 from gpumix.settings import Settings
+from gpumix.settings.base import MAX_LIST
 
 
 def describe(settings: dict[str, Any]) -> str:
@@ -18,17 +19,27 @@ def describe(settings: dict[str, Any]) -> str:
     return json.dumps(settings, default=_plain)
 
 
+def named_files(settings: dict[str, Any]) -> list[Path]:
+    return [path for value in settings.values() for path in _files(value).values()]
+
+
+def _files(settings: Any) -> dict[str, Path]:
+    given = {name: getattr(settings, name, None) for name in ("dark", "mask")}
+    return {name: Path(path) for name, path in given.items() if isinstance(path, str | os.PathLike)}
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, Settings):
         own = {field.name: getattr(value, field.name) for field in fields(value)}
-        files = {name for name in ("dark", "mask") if isinstance(own.get(name), str)}
-        return own | {name: Path(own[name]) for name in files}
+        return own | _files(value)
     if isinstance(value, os.PathLike):
         return Path(value).name
     if isinstance(value, slice):
         ends = (value.start, value.stop, value.step)[: 2 if value.step is None else 3]
         return ":".join("" if end is None else str(end) for end in ends)
-    return value.item() if isinstance(value, np.generic) else f"array of shape {np.shape(value)}"
+    if isinstance(value, np.generic | np.ndarray) and value.ndim <= 1 and value.size <= MAX_LIST:
+        return value.tolist()
+    return f"array of shape {np.shape(value)}"
 
 
 def digest(*arrays: Array) -> str:
@@ -40,7 +51,7 @@ def digest(*arrays: Array) -> str:
 
 def differences(before: Any, now: Any, name: str = "") -> list[str]:
     """The names of the entries, however deeply nested, in which two JSON values differ."""
-    if name == "settings":
+    if name == "settings" and before and now:
         before, now = json.loads(before), json.loads(now)
     if isinstance(before, dict) and isinstance(now, dict):
         names = sorted(before.keys() | now.keys())

@@ -1,24 +1,31 @@
 """Runs a job on tiles, with Dask: on this machine's threads, or on a cluster's workers."""
 
+import logging
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
-from importlib.util import find_spec
 from typing import Any, Protocol
 
 import dask.threaded
 import numpy as np
 
+import gpumix
 from gpumix.engines import Engine, start_engine
 from gpumix.layout import Outputs
 from gpumix.pixels import Pixels
+from gpumix.readers.errors import require
 from gpumix.rows import Array
 from gpumix.settings import Execution
+from gpumix.slabs import MACHINE_BYTES
 
 Results = dict[str, Array]
 
 BASE_MEMORY, THREAD_MEMORY = 2**30, 2**27
+CHUNK_COPIES, TILE_COPIES = 4, 3  # held at once, while one is read or in flight
+POLL_SECONDS = 0.05
 BYTES_PER_SAMPLE = 100  # a batch is held several times over, mostly in float64
 
 
@@ -43,7 +50,10 @@ def run_in_batches(job: Job, engine: Engine, pixels: Pixels, memory: int) -> Res
     on_host += job.device_bytes // (4 if engine.name == "cuda" else 1)
     size = min(engine.batch_series, engine.batch_bytes // job.device_bytes, memory // on_host)
     size = max(size, 1)
-    parts = [job(engine, pixels[start : start + size]) for start in range(0, len(pixels), size)]
+    parts = []
+    for start in range(0, len(pixels), size):
+        engine.check_open()
+        parts.append(job(engine, pixels[start : start + size]))
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -53,53 +63,84 @@ class Workers:
     memory: int  # the whole budget
     slots: int  # tiles in flight
     run: Callable[[Job, Pixels], Results]
+    abort: Callable[[], None]  # makes every `run` end soon
 
     def map(self, process: Callable[[int], None], items: Sequence[int]) -> None:
         """Each task reads, runs and saves one tile, so those stages overlap between tiles."""
         graph = {("tile", item): (process, item) for item in items}
-        dask.threaded.get(graph, list(graph), num_workers=self.slots)
+        # Leaving waits for the threads, lest one write to a store that is no longer locked.
+        with ThreadPoolExecutor(self.slots, "gpumix-tile") as pool:
+            try:
+                dask.threaded.get(graph, list(graph), pool=pool)
+            except BaseException:
+                self.abort()
+                raise
 
 
 @contextmanager
-def start_workers(execution: Execution, tile_bytes: int) -> Iterator[Workers]:
-    """`tile_bytes` is what a tile's samples and results take while it is in flight."""
+def start_workers(execution: Execution, tile_bytes: int, chunk_bytes: int) -> Iterator[Workers]:
+    """`tile_bytes` is what a tile's samples and results take; a chunk is read whole."""
+    least = max(CHUNK_COPIES * chunk_bytes, TILE_COPIES * tile_bytes)
+    if least > (execution.memory or MACHINE_BYTES):
+        raise ValueError(
+            f"a chunk of the input takes {chunk_bytes / 1e6:,.0f} MB and a tile "
+            f"{tile_bytes / 1e6:,.0f} MB, which needs a --memory (memory=) of at least "
+            f"{least // 10**6 + 1}MB"
+        )
+    start = _local_workers if execution.scheduler is None else _cluster_workers
     with ExitStack() as stack:
-        if execution.scheduler is None:
-            engine = stack.enter_context(start_engine(execution.engine, execution.threads))
-            memory = execution.memory or BASE_MEMORY + THREAD_MEMORY * engine.threads
-            # One more than the cores, so that none waits while a tile is read or written.
-            slots = max(min(engine.threads + 1, memory // 2 // max(3 * tile_bytes, 2**24)), 1)
-            share = memory // 4 // slots
-            yield Workers(
-                engine.name, memory, slots, lambda j, p: run_in_batches(j, engine, p, share)
-            )
-            return
-        client = _client(execution.scheduler, stack)
-        name = _cluster_engine(client, execution.engine)
-        memory = execution.memory or 2 * BASE_MEMORY
-        slots = max(min(2 * sum(client.nthreads().values()), memory // 2 // (3 * tile_bytes)), 1)
-
-        def run(job: Job, pixels: Pixels) -> Results:
-            # The scheduler hands a dead worker's tile to another.
-            return client.submit(partial(_run_on_worker, job, name, pixels), pure=False).result()
-
-        yield Workers(name, memory, slots, run)
+        yield start(execution, tile_bytes, stack)
 
 
-def _client(scheduler: Any, stack: ExitStack) -> Any:
-    if hasattr(scheduler, "submit"):
-        return scheduler
-    if find_spec("distributed") is None:
-        raise ImportError("a scheduler needs dask.distributed: install gpumix's cluster extra")
-    from distributed import Client
+def _slots(wanted: int, memory: int, tile_bytes: int) -> int:
+    return max(min(wanted, memory // 2 // max(TILE_COPIES * tile_bytes, 2**24)), 1)
 
-    return stack.enter_context(Client(scheduler, set_as_default=False))
+
+def _local_workers(execution: Execution, tile_bytes: int, stack: ExitStack) -> Workers:
+    engine = stack.enter_context(start_engine(execution.engine, execution.threads))
+    memory = execution.memory or BASE_MEMORY + THREAD_MEMORY * engine.threads
+    # One more than the cores, so that none waits while a tile is read or written.
+    slots = _slots(engine.threads + 1, memory, tile_bytes)
+
+    def run(job: Job, pixels: Pixels) -> Results:
+        return run_in_batches(job, engine, pixels, memory // 4 // slots)
+
+    return Workers(engine.name, memory, slots, run, engine.__exit__)
+
+
+def _cluster_workers(execution: Execution, tile_bytes: int, stack: ExitStack) -> Workers:
+    require("distributed", "cluster", "a scheduler")
+    from distributed import Client, KilledWorker
+
+    client = execution.scheduler
+    if not hasattr(client, "submit"):
+        client = stack.enter_context(Client(client, set_as_default=False))
+    # Tiles travel in their tasks, because scattered data would die with its worker.
+    stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}))
+    name, memory = _cluster_engine(client, execution.engine), execution.memory or 2 * BASE_MEMORY
+    aborted = threading.Event()
+
+    def run(job: Job, pixels: Pixels) -> Results:
+        future = client.submit(partial(_run_on_worker, job, name, pixels), pure=False)
+        while not future.done():
+            if aborted.wait(POLL_SECONDS):
+                future.release()
+                raise CancelledError
+        try:
+            return future.result()
+        except (CancelledError, KilledWorker) as error:
+            raise ConnectionError(f"the cluster gave up on a tile: {error}") from error
+
+    slots = _slots(2 * sum(client.nthreads().values()), memory, tile_bytes)
+    return Workers(name, memory, slots, run, aborted.set)
 
 
 def _cluster_engine(client: Any, name: str) -> str:
     """Engines round differently, so all workers must use the same one."""
-    client.wait_for_workers(1)
-    names = set(client.run(_worker_engine_name, name).values())
+    if not client.nthreads():
+        logging.getLogger("gpumix").warning("Waiting for a worker to join the scheduler")
+        client.wait_for_workers(1)
+    names = set(client.run(_worker_engine_name, name, gpumix.__version__).values())
     return names.pop() if len(names) == 1 else "cpu"
 
 
@@ -108,7 +149,9 @@ def _worker_engine(name: str, threads: int) -> Engine:
     return start_engine(name, threads)
 
 
-def _worker_engine_name(name: str, dask_worker: Any) -> str:
+def _worker_engine_name(name: str, version: str, dask_worker: Any) -> str:
+    if version != gpumix.__version__:
+        raise ValueError(f"a worker has gpumix {gpumix.__version__}, but this is {version}")
     return _worker_engine(name, dask_worker.state.nthreads).name
 
 

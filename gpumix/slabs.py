@@ -2,52 +2,106 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from gpumix.rows import Array
 
+MACHINE_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 SLAB_BYTES = 2**26
+SURVEY_BYTES = 2**23  # a slab that fits the smallest memory budget
+PIECE_VALUES = 2**19  # few enough to hold several times over in float64
 
 Region = tuple[slice, ...]
 
 
-def slabs(
-    frames: Any, budget: int = SLAB_BYTES, multiples: tuple[int, ...] = ()
-) -> Iterator[tuple[Region, Array]]:
-    """Each region of a NumPy or Dask array, with its values. Any one pixel comes in time order.
+def slab_regions(frames: Any, budget: int | None = None) -> list[Region]:
+    """Runs of whole chunks that cover a NumPy or Dask array. Any one pixel comes in time order.
 
-    A region is whole chunks, and its sides in space are multiples of `multiples`.
+    The budget counts what is read, of which a region or a binning keeps only a part.
     """
-    chunk = getattr(frames, "chunksize", (1,) * frames.ndim)
-    grain = (
-        (1, *multiples, *frames.shape[1 + len(multiples) :]) if multiples else (1,) * frames.ndim
-    )
-    sides = [
-        min(-(-c // g) * g, size) for c, g, size in zip(chunk, grain, frames.shape, strict=True)
-    ]
-    for axis in reversed(range(frames.ndim)):
-        factor = max(budget // (math.prod(sides) * frames.dtype.itemsize), 1)
-        sides[axis] = min(sides[axis] * factor, frames.shape[axis])
-    for region in cut(frames.shape, tuple(sides)):
-        yield region, load(frames[region])
+    stored = max(_upstream_bytes(frames, "shape"), frames.nbytes)
+    size = math.prod(getattr(frames, "chunksize", frames.shape[1:])) * frames.dtype.itemsize
+    chunks = (budget or SURVEY_BYTES) * frames.nbytes // (stored * size)
+    edges = []
+    for own in reversed(chunk_edges(frames)):
+        run = min(max(chunks, 1), len(own) - 1)
+        edges.append([*own[:-1:run], own[-1]])
+        chunks //= run
+    return between(reversed(edges))
 
 
-def cut(shape: tuple[int, ...], sides: tuple[int, ...]) -> list[Region]:
-    spans = [
-        [slice(start, min(start + side, size)) for start in range(0, size, side)]
-        for size, side in zip(shape, sides, strict=True)
-    ]
-    return list(itertools.product(*spans))
+def chunk_edges(frames: Any) -> list[Any]:
+    """Where the chunks meet along each axis. An array in memory is taken frame by frame."""
+    if hasattr(frames, "dask"):
+        return [sorted({0, *itertools.accumulate(sizes)}) for sizes in frames.chunks]
+    return [range(len(frames) + 1), *([0, size] for size in frames.shape[1:])]
+
+
+def largest_chunk_bytes(frames: Any) -> int:
+    return _upstream_bytes(frames, "chunksize")
+
+
+def _upstream_bytes(frames: Any, measure: str) -> int:
+    """The largest "shape" or "chunksize" among a Dask array and those that it is made from."""
+    layers = frames.dask.layers.values() if hasattr(frames, "dask") else ()
+    arrays = [layer.collection_annotations or {} for layer in layers]
+    sizes = [math.prod(a[measure]) * a["dtype"].itemsize for a in arrays if measure in a]
+    return max((size for size in sizes if not math.isnan(size)), default=0)
+
+
+def pieces(frames: Any) -> Iterator[tuple[Region, Array]]:
+    """The values in pieces that are small whatever the chunks, each with its region."""
+    for region in slab_regions(frames):
+        slab = load(frames[region])
+        step = max(PIECE_VALUES // slab[0].size, 1)
+        for (time,) in cut(slab.shape[:1], (step,)):
+            yield shifted((time,), region[:1]) + region[1:], slab[time]
+
+
+def gather(frames: Any) -> Array:
+    """All the values, read in the order in which they are stored."""
+    values = np.empty(frames.shape, frames.dtype)
+    for region, piece in pieces(frames):
+        values[region] = piece
+    return values
 
 
 def load(frames: Any) -> Array:
-    # Named, because a cluster's Client makes itself Dask's default and may not see the file.
-    values = frames.compute(scheduler="threads") if hasattr(frames, "dask") else frames
+    values = frames.compute(scheduler=_scheduler(frames)) if hasattr(frames, "dask") else frames
     return values.get() if hasattr(values, "__cuda_array_interface__") else np.asarray(values)
+
+
+def _scheduler(frames: Any) -> Any:
+    """Not Dask's default, which may be a cluster that cannot see the file. Only an array that
+    was persisted on a cluster has to be fetched from there."""
+    for name, layer in frames.dask.layers.items():
+        is_source = not frames.dask.dependencies[name] and layer.is_materialized()
+        if is_source and (client := getattr(next(iter(layer.values()), None), "client", None)):
+            return client
+    return "threads"
+
+
+def cut(shape: tuple[int, ...], sides: tuple[int, ...]) -> list[Region]:
+    return between([*range(0, size, side), size] for size, side in zip(shape, sides, strict=True))
+
+
+def between(edges: Iterable[Iterable[int]]) -> list[Region]:
+    """The cells of the grid that has these edges along each axis."""
+    spans = [[slice(*ends) for ends in itertools.pairwise(own)] for own in edges]
+    return list(itertools.product(*spans))
 
 
 def extent(region: Region) -> tuple[int, ...]:
     return tuple(part.stop - part.start for part in region)
+
+
+def shifted(inner: Region, outer: Region, sign: int = 1) -> Region:
+    """From positions within `outer` to absolute ones, or with a sign of -1 the other way."""
+    return tuple(
+        slice(i.start + sign * o.start, i.stop + sign * o.start)
+        for i, o in zip(inner, outer, strict=True)
+    )

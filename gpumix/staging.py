@@ -1,105 +1,115 @@
-"""Turns a recording that is stored frame by frame into tiles that run through time."""
+"""Turns a recording, however it is chunked, into tiles that run through time."""
 
+import bisect
+import itertools
 import math
-import os
-import tempfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from gpumix.rows import Array
 from gpumix.scene import Scene
-from gpumix.slabs import SLAB_BYTES, Region, extent, slabs
+from gpumix.scene.dropped import all_zero
+from gpumix.scratch import Scratch, open_scratch
+from gpumix.slabs import (
+    SLAB_BYTES,
+    Region,
+    between,
+    chunk_edges,
+    extent,
+    load,
+    shifted,
+    slab_regions,
+)
 
-MIN_PIXELS_OF_A_BLANK_FRAME = 64  # fewer might all be in one deep fade
-MAX_IN_MEMORY_BYTES = 2**28
+
+@dataclass(slots=True)
+class Part:
+    """The pixels that share a tile and a chunk. They lie together in the scratch, time first."""
+
+    region: Region
+    offset: int
+    frame_bytes: int
+    checksum: int = 0
+
+
+@contextmanager
+def stage(
+    scene: Scene, tiles: list[Region], memory: int, folder: Path | None
+) -> Iterator["Staged"]:
+    size = sum(math.prod(extent(tile)) for tile in tiles) * scene.pixel_bytes
+    with open_scratch(size, memory, folder) as scratch:
+        yield Staged(scene, tiles, scratch, min(memory // 8, SLAB_BYTES))
 
 
 class Staged:
-    """The wanted tiles of a scene, each in one piece: in memory if small, else in a scratch file.
+    """The wanted tiles of a scene. Each chunk is read once, in the order in which it is stored."""
 
-    The recording is read once, in the order in which it is stored. The file has no name, so
-    it vanishes however the run ends.
-    """
+    def __init__(self, scene: Scene, tiles: list[Region], scratch: Scratch, budget: int) -> None:
+        self._scene, self._tiles, self._scratch, self._budget = scene, tiles, scratch, budget
+        self._space = slice(1, 1 + len(scene.dims))
+        self._pixel_shape = scene.frames.shape[self._space.stop :]
+        self.all_zero = np.ones(scene.length, bool)  # for each frame, in all that was read
 
-    def __init__(self, scene: Scene, tiles: list[Region], memory: int, folder: Path | None) -> None:
-        self._scene, self._tiles, self._memory = scene, tiles, memory
-        frames = scene.frames
-        self._pixel = frames.shape[1 + len(scene.dims) :]
-        sizes = [math.prod(extent(tile) + self._pixel) * frames.dtype.itemsize for tile in tiles]
-        self._frame_bytes, self._offsets = sizes, np.cumsum([0, *sizes]) * scene.length
-        self._checksums = [0] * len(tiles)
-        self._lit = np.zeros(scene.length, bool)
+        edges, offset = chunk_edges(scene.frames)[self._space], 0
+        self._parts: list[list[Part]] = [[] for _ in tiles]
+        for tile, parts in zip(tiles, self._parts, strict=True):
+            for region in between(map(_edges_within, tile, edges)):
+                size = math.prod(extent(region)) * scene.pixel_bytes
+                parts.append(Part(region, offset, size // scene.length))
+                offset += size
 
-        chunk_bytes = math.prod(getattr(frames, "chunksize", ())) * frames.dtype.itemsize
-        if chunk_bytes > memory:
-            raise ValueError(
-                f"one chunk of {scene.source} takes {chunk_bytes / 1e9:.2f} GB, which is more "
-                "than the memory budget; raise it with --memory (memory=)"
-            )
-        in_memory = self._offsets[-1] <= min(memory // 4, MAX_IN_MEMORY_BYTES)
-        self._buffer = np.empty(self._offsets[-1] * in_memory, np.uint8)
-        self._file = None if in_memory else tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._file:
-            self._file.close()
-
-    def fill(self, tile_shape: tuple[int, ...], report: Callable[[int], Any]) -> None:
-        budget = min(self._memory // 8, SLAB_BYTES)
-        corners = np.array([[part.start for part in tile] for tile in self._tiles], int)
+    def fill(self, report: Callable[[int], Any]) -> None:
+        """`report` is told how many bytes of the scene each step has passed."""
+        frames, parts = self._scene.frames, list(itertools.chain(*self._parts))
+        corners = np.array([[span.start for span in part.region] for part in parts], int)
         with ThreadPoolExecutor(1) as writer:  # scatters one slab while the next is read
             scattering = writer.submit(lambda: None)
-            for region, slab in slabs(self._scene.frames, budget, tile_shape):
-                scattering.result()
-                scattering = writer.submit(self._scatter, region, slab, corners)
-                report(slab.nbytes)
+            for region in slab_regions(frames, self._budget):
+                starts = [span.start for span in region[self._space]]
+                stops = [span.stop for span in region[self._space]]
+                inside = np.flatnonzero(((corners >= starts) & (corners < stops)).all(1))
+                if len(inside):
+                    slab = load(frames[region])
+                    scattering.result()
+                    own = [parts[i] for i in inside]
+                    scattering = writer.submit(self._scatter, region, slab, own)
+                    del slab
+                report(math.prod(extent(region)) * frames.dtype.itemsize)
             scattering.result()
 
-    def _scatter(self, region: Region, slab: Array, corners: Array) -> None:
-        time, space = region[0], region[1 : 1 + corners.shape[1]]
-        self._lit[time] |= slab.reshape(len(slab), -1).any(1)
-        starts, stops = [part.start for part in space], [part.stop for part in space]
-        for i in np.flatnonzero(((corners >= starts) & (corners < stops)).all(1)):
-            within = (
-                slice(p.start - s, p.stop - s) for p, s in zip(self._tiles[i], starts, strict=True)
-            )
-            piece = np.ascontiguousarray(slab[:, *within], self._scene.frames.dtype)
-            piece = piece.reshape(-1).view(np.uint8)
-            self._checksums[i] = zlib.crc32(piece.data, self._checksums[i])
-            self._write(piece, self._offsets[i] + time.start * self._frame_bytes[i])
-
-    def _write(self, piece: Array, offset: int) -> None:
-        if not self._file:
-            self._buffer[offset : offset + len(piece)] = piece
-            return
-        while len(piece):  # a disk that fills up takes part of a write, and refuses the next
-            written = os.pwrite(self._file.fileno(), piece.data, offset)
-            piece, offset = piece[written:], offset + written
+    def _scatter(self, region: Region, slab: Array, parts: list[Part]) -> None:
+        time, space, dtype = region[0], region[self._space], self._scene.frames.dtype
+        self.all_zero[time] &= all_zero(slab)
+        for part in parts:
+            values = np.ascontiguousarray(slab[:, *shifted(part.region, space, -1)], dtype)
+            data = values.reshape(-1).view(np.uint8)
+            part.checksum = zlib.crc32(data.data, part.checksum)
+            self._scratch.write(data, part.offset + time.start * part.frame_bytes)
 
     @property
     def checksum(self) -> int:
-        """Of the values alone, whatever file they came from."""
-        return zlib.crc32(np.array(self._checksums, np.uint32).data)
-
-    @property
-    def blank_frames(self) -> Array:
-        """Cameras and their drivers write a dropped frame as zeros."""
-        is_frame = len(self._scene.dims) == 2 and self._lit.any()
-        return ~self._lit & (is_frame and self._scene.wanted.size >= MIN_PIXELS_OF_A_BLANK_FRAME)
+        """Of the values and their chunks, whatever the memory budget."""
+        own = [part.checksum for part in itertools.chain(*self._parts)]
+        return zlib.crc32(np.array(own, np.uint32).data)
 
     def read(self, index: int) -> Array:
-        """A tile as (time, pixel), with the scene's last axis of two if it has one."""
-        start, stop = self._offsets[index : index + 2]
-        data: Any = self._buffer[start:stop]
-        if self._file:
-            data = os.pread(self._file.fileno(), stop - start, start)
-        values = np.frombuffer(data, self._scene.frames.dtype)
-        return values.reshape(self._scene.length, -1, *self._pixel)
+        """A tile as (pixel, time), with the scene's last axis of two if it has one."""
+        tile, length, dtype = self._tiles[index], self._scene.length, self._scene.frames.dtype
+        values = np.empty((*extent(tile), length, *self._pixel_shape), dtype)
+        for part in self._parts[index]:
+            data = self._scratch.read(length * part.frame_bytes, part.offset).view(dtype)
+            data = data.reshape(length, *extent(part.region), *self._pixel_shape)
+            values[shifted(part.region, tile, -1)] = np.moveaxis(data, 0, len(tile))
+        return values.reshape(-1, length, *self._pixel_shape)
+
+
+def _edges_within(span: slice, edges: list[int]) -> list[int]:
+    inner = edges[bisect.bisect_right(edges, span.start) : bisect.bisect_left(edges, span.stop)]
+    return [span.start, *inner, span.stop]

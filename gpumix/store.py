@@ -1,6 +1,9 @@
 """Where results go: into memory, or into a Zarr store. Threads may save different tiles at once."""
 
+import os
+import re
 import warnings
+from collections import Counter
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,11 +12,14 @@ import xarray as xr
 
 from gpumix.layout import Grid, Outputs
 from gpumix.rows import Array
-from gpumix.slabs import Region, cut, extent
+from gpumix.scratch import require_room
+from gpumix.slabs import Region, cut, extent, shifted
 from gpumix.workspace import FORMAT, Workspace, partial_path, stored_format
 
 MAX_MEMORY_BYTES = 2**33
 MAP_CHUNK_BYTES = 2**25  # of all the maps together
+BEST_COMPRESSION = 4
+CHUNK_COUNTS = "gpumix_chunks"  # an attribute, since Zarr reads a lost chunk as the fill value
 
 Groups = dict[str, xr.Dataset]  # the maps are the group ""
 
@@ -97,8 +103,12 @@ class ZarrResult(MemoryResult):
     """A tile's groups go straight into the store. Its maps would make tiny chunks there, so they
     wait in a record, which is written last and so also marks the tile as finished."""
 
-    def __init__(self, grid: Grid, outputs: Outputs, path: Path, overwrite: bool) -> None:
+    def __init__(
+        self, grid: Grid, outputs: Outputs, path: Path, overwrite: bool, series: int = 0
+    ) -> None:
+        """`series` is how many will be saved, for which the disk must have room."""
         super().__init__(grid, outputs)
+        self.least_bytes = series * outputs.bytes_per_series() / BEST_COMPRESSION
         self.workspace = Workspace(path, overwrite)
         self.maps = [name for name in outputs.variables if "/" not in name]
         self.record = np.dtype(
@@ -106,6 +116,9 @@ class ZarrResult(MemoryResult):
         )
 
     def __enter__(self) -> Self:
+        if not self.workspace.store.exists():
+            advice = "make room, or keep fewer draws"
+            require_room(self.workspace.path, self.least_bytes, "the compressed result", advice)
         self.workspace.__enter__()
         return self
 
@@ -121,6 +134,8 @@ class ZarrResult(MemoryResult):
         grouped = self.outputs.variables.keys() - self.maps
         if self.workspace.resuming:
             store = self.workspace.store
+            for draft in store.rglob("*.partial"):  # what Zarr was writing when it was killed
+                draft.unlink()
             self.arrays = {name: zarr.open_array(store / name, mode="r+") for name in grouped}
             return
         self.workspace.start_afresh()
@@ -129,37 +144,33 @@ class ZarrResult(MemoryResult):
         self.workspace.mark_begun()
 
     def _create(self, name: str, chunk: tuple[int, ...]) -> Any:
-        import zarr.codecs
+        import zarr
 
         variable, own = self.outputs.variables[name], self.outputs.shape(name)
-        codecs = zarr.codecs.BloscCodec(cname="zstd", clevel=1, shuffle="shuffle")
+        # Every chunk of a map is written, so its fill value shows only where one is lost.
+        is_count = name in self.maps and np.dtype(variable.dtype).kind == "i"
         return zarr.create_array(
             self.workspace.store,
             name=name,
             shape=self.grid.shape + own,
             chunks=chunk + own,
             dtype=variable.dtype,
-            fill_value=variable.fill,
-            compressors=[codecs, zarr.codecs.Crc32cCodec()],  # Blosc decodes a cut-off chunk
+            fill_value=-1 if is_count else variable.fill,
+            compressors=_compressors(),
             dimension_names=self.grid.dims + variable.dims,
             attributes=variable.all_attrs,
             overwrite=True,
         )
 
-    def _record_path(self, tile: Region) -> Path:
-        return self.workspace.records / f"at{''.join(f'-{part.start}' for part in tile)}.record"
-
     def has(self, tile: Region) -> bool:
-        return self._record_path(tile).exists()
+        return self.workspace.read_record(tile) is not None
 
     def save(self, tile: Region, results: dict[str, Array]) -> None:
         super().save(tile, {name: results[name] for name in self.arrays})
         record = np.empty(extent(tile), self.record)
         for name in self.maps:
             record[name] = results[name]
-        draft = self._record_path(tile).with_suffix(".draft")
-        draft.write_bytes(record.tobytes())
-        draft.rename(self._record_path(tile))
+        self.workspace.write_record(tile, record.tobytes())
 
     def finish(self, attrs: dict[str, Any]) -> Groups:
         self._write_maps()
@@ -177,15 +188,17 @@ class ZarrResult(MemoryResult):
             for name in self.maps:
                 records[name] = self.outputs.variables[name].fill
             for part in cut(extent(region), sides):
-                tile = tuple(
-                    slice(r.start + p.start, r.start + p.stop)
-                    for r, p in zip(region, part, strict=True)
-                )
-                if self.has(tile):  # else it is masked
-                    stored = np.fromfile(self._record_path(tile), self.record)
-                    records[part] = stored.reshape(extent(part))
+                if stored := self.workspace.read_record(shifted(part, region)):  # else it is masked
+                    records[part] = np.frombuffer(stored, self.record).reshape(extent(part))
             for name, array in arrays.items():
                 array[*region, ...] = records[name]
+
+
+def _compressors() -> list[Any]:
+    from zarr.codecs import BloscCodec, Crc32cCodec
+
+    # Without the checksum, Blosc would decode a damaged chunk.
+    return [BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"), Crc32cCodec()]
 
 
 def save_groups(groups: Groups, path: Path, overwrite: bool) -> Groups:
@@ -212,8 +225,21 @@ def write_groups(groups: Groups, path: Path) -> None:
         # Labels that are text are stored in the way that xarray reads back.
         warnings.filterwarnings("ignore", "The data type .* does not have a Zarr V3 specification")
         for group in sorted(groups, reverse=True):  # the maps, which claim the format, go last
-            groups[group].to_zarr(path, group=group, mode="a", consolidated=False)
+            dataset = groups[group].drop_encoding()
+            for variable in dataset.variables.values():
+                variable.encoding["compressors"] = _compressors()
+            dataset.to_zarr(path, group=group, mode="a", consolidated=False)
+        zarr.open_group(path, mode="r+").attrs[CHUNK_COUNTS] = dict(_chunk_counts(path))
         zarr.consolidate_metadata(path)
+
+
+def _chunk_counts(path: Path) -> Counter[str]:
+    """By array. Its chunks are the files in and under its `c`."""
+    counts: Counter[str] = Counter()
+    for folder, _, files in os.walk(path):
+        if chunks := [name for name in files if name == "c" or name.isdigit()]:
+            counts[re.sub(r"/c(/\d+)*$", "", os.path.relpath(folder, path))] += len(chunks)
+    return counts
 
 
 def open_groups(path: Path) -> Groups:
@@ -227,4 +253,8 @@ def open_groups(path: Path) -> Groups:
     if version > FORMAT:
         raise ValueError(f"{path} has format {version}; upgrade gpumix, which reads up to {FORMAT}")
     groups = xr.open_groups(path.absolute(), engine="zarr", cache=False, decode_timedelta=False)
+    found = _chunk_counts(path)
+    for name, count in groups["/"].attrs.pop(CHUNK_COUNTS, {}).items():
+        if found[name] < count:
+            raise ValueError(f"{path} is damaged: {name} has {found[name]:,} of {count:,} chunks")
     return {name.strip("/"): dataset for name, dataset in groups.items()}

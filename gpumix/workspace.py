@@ -2,26 +2,42 @@
 
 import fcntl
 import json
+import os
 import shutil
+import zlib
 from pathlib import Path
 from typing import Any, Self
 
 from gpumix.provenance import differences
+from gpumix.slabs import Region
 
 FORMAT = 1
 LOCK = "gpumix.lock"
+CHECKSUM_BYTES = 4
 
 
 def stored_format(path: Path) -> int | None:
     """The format version of the result at `path`, or None if it is anything else."""
     try:
         return json.loads((path / "zarr.json").read_bytes())["attributes"]["gpumix_format"]
-    except (OSError, ValueError, KeyError):
+    except (OSError, ValueError, KeyError, TypeError):
         return None
 
 
 def partial_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.partial")
+
+
+def output_path(out: str | os.PathLike[str], inputs: list[Path]) -> Path:
+    """Refuses an output that would alter an input, or take one with it when it is replaced."""
+    if "://" in str(out):
+        raise ValueError(f"the output must be a local folder, not {out}")
+    path = Path(out).expanduser().resolve()
+    for given in inputs:
+        other = given.expanduser().resolve()
+        if other.exists() and (path.is_relative_to(other) or other.is_relative_to(path)):
+            raise ValueError(f"the output {out} overlaps the input {given}; write it elsewhere")
+    return path
 
 
 def check_target(path: Path, overwrite: bool) -> None:
@@ -37,6 +53,16 @@ def _is_vacant(path: Path) -> bool:
     return not path.exists() or (path.is_dir() and not any(path.iterdir()))
 
 
+def _write_whole(path: Path, data: bytes) -> None:
+    draft = path.with_suffix(".draft")
+    draft.write_bytes(data)
+    draft.rename(path)
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(CHECKSUM_BYTES)
+
+
 class Workspace:
     """Holds the lock, the store being built, and a record for each finished tile."""
 
@@ -48,9 +74,10 @@ class Workspace:
         self._identity: dict[str, Any] = {}
 
     def __enter__(self) -> Self:
-        check_target(self.path, self.overwrite)
-        if not (_is_vacant(self.folder) or (self.folder / LOCK).exists()):
-            raise FileExistsError(f"{self.folder} is in the way, and is not gpumix's")
+        if not (self.folder / LOCK).exists():
+            check_target(self.path, self.overwrite)
+            if not _is_vacant(self.folder):
+                raise FileExistsError(f"{self.folder} is in the way, and is not gpumix's")
         self.folder.mkdir(parents=True, exist_ok=True)
         self._lock = (self.folder / LOCK).open("w")
         try:  # the system releases this lock however the process ends
@@ -58,16 +85,24 @@ class Workspace:
         except BlockingIOError:
             self._lock.close()
             raise FileExistsError(f"another run is writing {self.path}") from None
-        self.resuming = self._manifest.exists() and self.store.exists()
+        try:
+            check_target(self.path, self.overwrite)
+        except FileExistsError:
+            self.__exit__()  # tidies up after a run that was killed once it had published
+            raise
+        self.resuming = self._can_resume()
         return self
 
     def __exit__(self, *_: object) -> None:
-        can_resume = self.store.exists() and any(self.records.glob("*.record"))
-        if not can_resume:
+        if not self._can_resume():
             self._clear()
             (self.folder / LOCK).unlink()
             self.folder.rmdir()
         self._lock.close()
+
+    def _can_resume(self) -> bool:
+        begun = self._manifest.exists() and self.store.exists()
+        return begun and any(self.records.glob("*.record"))
 
     def require_same(self, identity: dict[str, Any]) -> None:
         """Refuse to continue unfinished work that was begun with anything else."""
@@ -90,9 +125,20 @@ class Workspace:
         self.store.mkdir()
 
     def mark_begun(self) -> None:
-        draft = self._manifest.with_suffix(".draft")
-        draft.write_text(json.dumps(self._identity))
-        draft.rename(self._manifest)
+        _write_whole(self._manifest, json.dumps(self._identity).encode())
+
+    def write_record(self, tile: Region, data: bytes) -> None:
+        _write_whole(self._record_path(tile), data + _checksum(data))
+
+    def read_record(self, tile: Region) -> bytes | None:
+        """None if the tile is unfinished, or if a power cut has damaged its record."""
+        path = self._record_path(tile)
+        stored = path.read_bytes() if path.exists() else b""
+        data = stored[:-CHECKSUM_BYTES]
+        return data if data and stored[-CHECKSUM_BYTES:] == _checksum(data) else None
+
+    def _record_path(self, tile: Region) -> Path:
+        return self.records / f"at{''.join(f'-{part.start}' for part in tile)}.record"
 
     def publish(self) -> None:
         check_target(self.path, self.overwrite)

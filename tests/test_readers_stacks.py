@@ -459,5 +459,5 @@ def test_a_dask_graph_is_kept_and_not_computed():
 def test_a_missing_library_names_its_extra(tmp_path, monkeypatch):
     write_hdf5(tmp_path / "a.h5")
     monkeypatch.setitem(sys.modules, "h5py", None)
-    with pytest.raises(ImportError, match=r"gpumix\[hdf5\]"):
+    with pytest.raises(ImportError, match="its hdf5 extra"):
         read(tmp_path / "a.h5")

@@ -10,16 +10,16 @@ from gpumix.readers.arrays import array_contents
 from gpumix.readers.blocks import Absent
 from gpumix.readers.choose import choose_dark, choose_with_dark
 from gpumix.readers.coordinates import measurements
-from gpumix.readers.errors import InputError
 from gpumix.readers.formats import file_contents
 from gpumix.readers.raw import RawLayout
 from gpumix.readers.stored import Contents, Stored
 from gpumix.recording import Recording
 from gpumix.rows import Array
+from gpumix.slabs import gather
 
 __all__ = ["Absent", "RawLayout", "read", "read_dark"]
 
-MAX_DARK_BYTES = 2**33
+MAX_LOADED_DARK_BYTES = 2**26
 
 
 def read(
@@ -46,7 +46,7 @@ def read_dark(
     raw: RawLayout | None = None,
     absent: Absent = "refuse",
 ) -> Array:
-    """A dark reference, in memory: a stack, a frame, a series or a number, as stored."""
+    """A dark reference as stored: a stack, a frame, a series or a number. Large stacks are lazy."""
     arrays, source = _open(data, raw, absent)
     return _dark(choose_dark(arrays, _name(variable), source), source, absent)
 
@@ -97,9 +97,6 @@ def _dark(stored: Stored, source: str, absent: Absent) -> Array:
     if not stored.shape:
         return np.asarray(stored.load(source, absent))
     frames = _recording(stored, source, absent).frames
-    if frames.nbytes > MAX_DARK_BYTES:
-        raise InputError(
-            f"the dark reference in {source} is too large to hold in memory: "
-            f"{frames.nbytes / 2**30:,.0f} GiB, where the limit is {MAX_DARK_BYTES // 2**30}"
-        )
-    return np.asarray(frames[0] if _is_one_image(stored) else frames)
+    if _is_one_image(stored):
+        return gather(frames)[0]
+    return frames if frames.ndim == 3 and frames.nbytes > MAX_LOADED_DARK_BYTES else gather(frames)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ import numpy as np
 from gpumix.readers.errors import InputError, blaming
 from gpumix.recording import MAX_BYTES
 from gpumix.rows import Array
+from gpumix.slabs import MACHINE_BYTES
 
 Shape = tuple[int, ...]
 Region = tuple[slice, ...]
@@ -44,11 +45,12 @@ class Blocks:
         check_size(self.shape, self.dtype.itemsize, source)
         if self.has_gaps and absent == "refuse":
             raise _incomplete(source)
+        _check_chunk(self._block_shape(), self.dtype.itemsize, source)
         dtype = self.dtype.newbyteorder("=")
         if absent == "missing":
             dtype = np.result_type(dtype, np.float32)
         return dask.array.from_array(
-            self,
+            replace(self, dtype=dtype),  # Dask takes the type from this, not from `meta`
             self._block_shape(),
             name=False,
             getitem=partial(_read_block, dtype=dtype, source=source, absent=absent),
@@ -74,6 +76,19 @@ def check_size(shape: Shape, itemsize: int, source: object) -> None:
         )
     if 0 in shape:
         raise InputError(f"{source} is empty: its shape is {shape}")
+
+
+def _check_chunk(chunk: Shape, itemsize: int, source: str) -> None:
+    if math.prod(chunk) * itemsize > MACHINE_BYTES:
+        raise InputError(f"{source} has chunks of shape {chunk}, too large for this machine")
+
+
+def as_dask(frames: Any) -> Any:
+    """Unlike dask.array.asarray, this makes no copy, which would load a memory map whole."""
+    if hasattr(frames, "dask"):
+        return frames
+    blocks = Blocks(frames.__getitem__, frames.shape, frames.dtype, one_frame(frames.shape))
+    return blocks.to_dask("the data", "refuse")
 
 
 def one_frame(shape: Shape) -> Shape:

@@ -23,4 +23,4 @@ def blaming(source: object) -> Iterator[None]:
 
 def require(module: str, extra: str, purpose: object) -> None:
     if find_spec(module) is None:
-        raise ImportError(f"{purpose} needs {module}: pip install 'gpumix[{extra}]'")
+        raise ImportError(f"{purpose} needs {module}: install gpumix with its {extra} extra")

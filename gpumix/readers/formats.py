@@ -48,6 +48,7 @@ def _reader(path: Path) -> Callable[[Path], Contents]:
     if path.suffix.lower() not in READERS:
         raise InputError(
             f"{path} is not a Zarr store, a folder of images or one of "
-            f"{' '.join(sorted(READERS))}; for raw binary, give its dtype and shape (raw=)"
+            f"{' '.join(sorted(READERS))}; for raw binary, give its dtype and shape "
+            "with --raw-dtype and --raw-shape (raw_dtype=, raw_shape=)"
         )
     return READERS[path.suffix.lower()]

@@ -15,6 +15,7 @@ from gpumix.readers.blocks import MIN_BLOCK_BYTES, Blocks, Shape, column_major, 
 from gpumix.readers.raw import contiguous
 from gpumix.readers.stored import Contents, Stored
 
+MAX_VERIFIED_BYTES = 2**28
 ZIP_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the two fields that follow it
 
 
@@ -52,7 +53,7 @@ def _member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> St
         if not shape and not dtype.hasobject:
             return Stored(np.frombuffer(file.read(), dtype).reshape(()))
     # Only zipfile verifies the checksum, but it cannot seek without reading all that it passes.
-    if member.compress_type == zipfile.ZIP_STORED and member.file_size > tape.REPLAY_BYTES:
+    if member.compress_type == zipfile.ZIP_STORED and member.file_size > MAX_VERIFIED_BYTES:
         blocks = contiguous(path, _start(path, member) + header_bytes, shape, dtype)
     else:
         play = partial(_play, path, member.filename)

@@ -9,8 +9,9 @@ import numpy as np
 
 from gpumix.readers.blocks import Region
 from gpumix.rows import Array
+from gpumix.slabs import SLAB_BYTES
 
-REPLAY_BYTES = 2**28
+REPLAY_BYTES = SLAB_BYTES * 5 // 4
 
 Piece = tuple[int, Array]  # some frames, and the number of the first
 

@@ -26,6 +26,7 @@ class Scene:
     # NumPy or Dask, over (time, *dims). Sums of pixels have a last axis of two: the sum, and the
     # brightest pixel in it, which is what saturates.
     frames: Any
+    whole_frames: Any  # the same times, with every pixel of the recording
     dims: tuple[str, ...]
     coords: dict[str, Array]  # of `dims`, or one number for a dimension that was picked from
     places: tuple[Array, ...]  # along each of `dims`, in the whole recording
@@ -47,6 +48,11 @@ class Scene:
     @property
     def shape(self) -> tuple[int, ...]:
         return self.wanted.shape
+
+    @property
+    def pixel_bytes(self) -> int:
+        """Of one pixel through time."""
+        return self.frames.nbytes // self.wanted.size
 
     @property
     def summed(self) -> bool:

@@ -8,12 +8,14 @@ import numpy as np
 
 from gpumix.calibrate import MIN_SAMPLES
 from gpumix.readers import RawLayout, read, read_dark
+from gpumix.readers.blocks import as_dask
 from gpumix.recording import Recording
 from gpumix.rows import Array
 from gpumix.scene.background import measure_background
 from gpumix.scene.scene import Background, Scene
 from gpumix.scene.survey import beam_profile, centre_of
 from gpumix.settings import Camera, Reading, Selection
+from gpumix.slabs import pieces
 
 
 def open_recording(data: Any, reading: Reading) -> Recording:
@@ -55,6 +57,7 @@ def whole_scene(recording: Recording, camera: Camera, selection: Selection) -> S
     places = tuple(np.arange(size) for size in recording.shape)
     return Scene(
         frames=frames,
+        whole_frames=frames,
         dims=recording.dims,
         coords=dict(zip(recording.dims, places, strict=True)) | recording.coords,
         places=places,
@@ -104,8 +107,6 @@ def _summed(background: Background, total: Callable[[Array], Array]) -> Backgrou
 
 
 def _binned(scene: Scene, side: int) -> Scene:
-    import dask.array
-
     height, width = (size // side for size in scene.shape)
     if not height or not width:
         raise ValueError(f"binning {side} is larger than the frame, of shape {scene.shape}")
@@ -119,7 +120,7 @@ def _binned(scene: Scene, side: int) -> Scene:
     def reduce(block: Array) -> Array:
         return np.stack([bins(block).sum((2, 4), float), bins(block).max((2, 4))], -1)
 
-    frames = dask.array.asarray(scene.frames, name=False)
+    frames = as_dask(scene.frames)
     frames = frames.rechunk({axis: -(-frames.chunksize[axis] // side) * side for axis in (1, 2)})
     chunks = frames.chunks[0], *(tuple(n // side for n in axis) for axis in frames.chunks[1:]), (2,)
     return replace(
@@ -137,8 +138,6 @@ def _bin_labels(labels: Array, side: int) -> Array:
 
 
 def _apertures(scene: Scene, radii: Any, centre: tuple[float, float] | None) -> Scene:
-    import dask.array
-
     rows, columns = scene.places
     y, x = centre or centre_of(beam_profile(scene), rows, columns)
     reach = min(y - rows[0], rows[-1] - y, x - columns[0], columns[-1] - x) + 1
@@ -161,15 +160,9 @@ def _apertures(scene: Scene, radii: Any, centre: tuple[float, float] | None) -> 
     if not all(disc.any() for disc in discs):
         raise ValueError(f"an aperture of radius {np.min(radii):g} at ({y:.1f}, {x:.1f}) is empty")
 
-    def reduce(block: Array) -> Array:
-        inside = (block[:, disc] for disc in discs)
-        return np.stack([np.c_[np.ascontiguousarray(v).sum(1, float), v.max(1)] for v in inside], 1)
-
-    frames = dask.array.asarray(scene.frames, name=False).rechunk({0: "auto", 1: -1, 2: -1})
-    chunks = frames.chunks[0], (len(discs),), (2,)
     sums = replace(
         scene.noting(f"The apertures are centred on y = {y:.2f}, x = {x:.2f}."),
-        frames=frames.map_blocks(reduce, chunks=chunks, meta=np.empty((0,) * 3)),
+        frames=_sums_and_peaks(scene.frames, discs),
         dims=("aperture",),
         coords={"aperture": np.atleast_1d(radii)},
         places=(np.zeros(len(discs), int),),  # so that each equals the same aperture fitted alone
@@ -177,6 +170,18 @@ def _apertures(scene: Scene, radii: Any, centre: tuple[float, float] | None) -> 
         wanted=np.ones(len(discs), bool),
     )
     return sums if np.ndim(radii) else _one_pixel(sums, (0,))
+
+
+def _sums_and_peaks(frames: Any, discs: list[Array]) -> Array:
+    """Over (time, disc, 2). Gathered piece by piece, since a chunk may hold no whole frame."""
+    found = np.full((len(frames), len(discs), 2), (0, -np.inf))
+    for (time, *space), piece in pieces(frames):
+        for i, disc in enumerate(discs):
+            if disc[*space].any():
+                inside = np.ascontiguousarray(piece[:, disc[*space]])
+                found[time, i, 0] += inside.sum(1, float)
+                found[time, i, 1] = np.maximum(found[time, i, 1], inside.max(1))
+    return found
 
 
 def _hot_pixel(scene: Scene) -> Scene:

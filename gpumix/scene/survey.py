@@ -7,10 +7,9 @@ import numpy as np
 
 from gpumix.rows import Array
 from gpumix.scene.scene import Scene
-from gpumix.slabs import load, slabs
+from gpumix.slabs import gather, pieces
 
 PEDESTAL_FRAMES, PEDESTAL_PIXELS = 32, 64
-SURVEY_SAMPLES = 2**22  # in one slab, which is held in float64
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Moments:
 
 
 def float_slabs(frames: Any) -> Any:
-    for region, slab in slabs(frames, SURVEY_SAMPLES * frames.dtype.itemsize):
+    for region, slab in pieces(frames):
         yield region, np.where(np.isfinite(slab), slab.astype(float), np.nan)
 
 
@@ -34,7 +33,9 @@ def moments(frames: Any) -> Moments:
     for (_, *space), slab in float_slabs(frames):
         at = (slice(None), *space)
         highest[at] = np.fmax(highest[at], np.fmax.reduce(slab))
-        origin[at] = np.where(count[at], origin[at], highest[at])  # keeps the squares small
+        # A pixel's first value keeps the squares small, and is the same for any chunks.
+        first = np.take_along_axis(slab, np.isnan(slab).argmin(0, keepdims=True), 0)
+        origin[at] = np.where(count[at], origin[at], first)
         slab -= origin[at]
         count[at] += (~np.isnan(slab)).sum(0)
         total[at] += np.nansum(slab, 0)
@@ -52,7 +53,7 @@ def find_pedestal(frames: Any) -> tuple[float, float] | None:
     if frames.ndim < 3 or frames.shape[1] * frames.shape[2] < PEDESTAL_PIXELS:
         return None
     thin = 1 + int((frames.shape[1] * frames.shape[2]) ** 0.5) // 256
-    first = load(frames[:PEDESTAL_FRAMES, ::thin, ::thin])
+    first = gather(frames[:PEDESTAL_FRAMES, ::thin, ::thin])
     seen = moments(np.where(first == 0, np.nan, first))  # dropped frames would hide the floor
     alive = seen.deviation > 0
     if alive.sum() < PEDESTAL_PIXELS / 2 or (np.nan_to_num(first, posinf=0, neginf=0) % 1).any():
