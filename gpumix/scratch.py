@@ -66,8 +66,8 @@ def require_room(folder: Path, size: float, purpose: str, advice: str) -> None:
     free = shutil.disk_usage(folder).free
     if size > free:
         raise OSError(
-            f"{purpose} needs at least {size / 1e9:,.1f} GB, but {folder} has {free / 1e9:,.1f} GB free; "
-            + advice
+            f"{purpose} needs at least {size / 1e9:,.1f} GB, but {folder} has "
+            f"{free / 1e9:,.1f} GB free; {advice}"
         )
 
 

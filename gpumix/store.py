@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import warnings
 from collections import Counter
 from pathlib import Path
@@ -134,8 +135,7 @@ class ZarrResult(MemoryResult):
         grouped = self.outputs.variables.keys() - self.maps
         if self.workspace.resuming:
             store = self.workspace.store
-            for draft in store.rglob("*.partial"):  # what Zarr was writing when it was killed
-                draft.unlink()
+            _tidy(store)
             self.arrays = {name: zarr.open_array(store / name, mode="r+") for name in grouped}
             return
         self.workspace.start_afresh()
@@ -192,6 +192,15 @@ class ZarrResult(MemoryResult):
                     records[part] = np.frombuffer(stored, self.record).reshape(extent(part))
             for name, array in arrays.items():
                 array[*region, ...] = records[name]
+
+
+def _tidy(store: Path) -> None:
+    """Remove the files and the arrays that Zarr had only begun when a run was cut short."""
+    for draft in list(store.rglob("*.partial")):
+        draft.unlink()
+    for node in [*store.glob("*/"), *store.glob("*/*/")]:
+        if node.is_dir() and node.name != "c" and not (node / "zarr.json").exists():
+            shutil.rmtree(node)
 
 
 def _compressors() -> list[Any]:

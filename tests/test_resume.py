@@ -8,6 +8,7 @@ import resource
 import signal
 import subprocess
 import threading
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -146,13 +147,14 @@ def fit_until_killed(out, renames):
 
     def deadly(move):
         def counted(*args):
-            if next(count) == renames:
+            if next(count) == renames or args[1] == out:
                 os.kill(os.getpid(), signal.SIGKILL)
             return move(*args)
 
         return counted
 
     Path.replace, Path.rename = deadly(replace), deadly(rename)
+    warnings.simplefilter("error")
     short_fit(FRAMES, out=out, **OPTIONS)
 
 
@@ -160,8 +162,9 @@ def test_ten_kills_at_random_moments_change_nothing(out, whole):
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["gpumix.api", "zarr", "dask.array", "pytest"])
     random = np.random.default_rng(0)
-    # First while the store is made and the tiles are saved, then while the maps are gathered.
-    for renames in [*np.sort(random.integers(0, 45, 6)), *random.integers(70, 190, 4)]:
+    # First while the store is made and the tiles are saved, then while the maps are gathered,
+    # and last just before the result is published.
+    for renames in [*np.sort(random.integers(0, 45, 6)), *random.integers(70, 140, 4), None]:
         run = context.Process(target=fit_until_killed, args=(out, renames))
         run.start()
         run.join(PATIENCE)
@@ -173,7 +176,7 @@ def test_ten_kills_at_random_moments_change_nothing(out, whole):
 
 
 def test_ctrl_c_ends_quietly_and_the_command_continues(out, tmp_path):
-    frames = stack(30, 8, 8)
+    frames = stack(30, 6, 8)
     np.save(tmp_path / "in.npy", frames)
     arguments = fit_arguments(tmp_path / "in.npy", out, "--tile=2", "--threads=1")
     with launch(
@@ -189,6 +192,6 @@ def test_ctrl_c_ends_quietly_and_the_command_continues(out, tmp_path):
     assert run.returncode == 130
     assert "interrupted" in errors
     assert "Traceback" not in errors
-    assert 0 < len(finished_tiles(out)) < 32
+    assert 0 < len(finished_tiles(out)) < 24
     assert main(arguments) == 0
     assert_same(gpumix.open(out), short_fit(frames))

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from gpumix.rows import Array
 from gpumix.scene.scene import Scene
 from gpumix.slabs import load, slab_regions
@@ -11,7 +13,7 @@ MIN_PIXELS = 64  # fewer might all be in one deep fade
 
 def all_zero(slab: Array) -> Array:
     """For each frame."""
-    return ~slab.any(tuple(range(1, slab.ndim)))
+    return np.logical_not(slab.any(tuple(range(1, slab.ndim))))
 
 
 def dropped_frames(scene: Scene, suspects: Array) -> Array:
