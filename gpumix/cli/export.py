@@ -18,7 +18,7 @@ def run(result: str, out: str, maps: str = "", overwrite: bool = False) -> None:
     from gpumix.exporting import export
     from gpumix.store import open_groups
 
-    dataset = open_groups(Path(result))[""]
+    dataset = open_groups(Path(result).expanduser())[""]
     names = maps.split(",") if maps else list(dataset)
     if unknown := [name for name in names if name not in dataset]:
         raise ValueError(f"{result} has no {unknown[0]!r}; it has {', '.join(map(str, dataset))}")

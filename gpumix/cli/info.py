@@ -26,7 +26,7 @@ def run(input: str, as_json: bool, **options: Any) -> None:
         show(plain, repr(result), as_json)
         return
     facts = _describe(input, Reading(**options))
-    lines = (f"{name.replace('_', ' '):22}{_spell(value)}" for name, value in facts.items())
+    lines = (f"{name.replace('_', ' '):23}{_spell(value)}" for name, value in facts.items())
     show(facts, "\n".join(lines), as_json)
 
 
@@ -64,6 +64,7 @@ def _seconds_per_pixel(length: int) -> float:
     import numpy as np
 
     x = np.random.default_rng(0).lognormal(sigma=0.4, size=(length, 8))
+    gpumix.fit(x[:100, :1], engine="cpu", progress=False)  # so that loading is not timed
     start = time.process_time()
     gpumix.fit(x, engine="cpu", keep=2, progress=False)
     return (time.process_time() - start) / x.shape[1]
