@@ -28,6 +28,8 @@ from gpumix.slabs import (
     slab_regions,
 )
 
+TRANSPOSED_VALUES, MIN_TRANSPOSED_FRAMES = 2**14, 16
+
 
 @dataclass(slots=True)
 class Part:
@@ -106,8 +108,15 @@ class Staged:
         for part in self._parts[index]:
             data = self._scratch.read(length * part.frame_bytes, part.offset).view(dtype)
             data = data.reshape(length, *extent(part.region), *self._pixel_shape)
-            values[shifted(part.region, tile, -1)] = np.moveaxis(data, 0, len(tile))
+            _transpose(data, np.moveaxis(values[shifted(part.region, tile, -1)], len(tile), 0))
         return values.reshape(-1, length, *self._pixel_shape)
+
+
+def _transpose(source: Array, target: Array) -> None:
+    """A few frames at a time, which stay in the processor's cache: several times as fast."""
+    step = max(TRANSPOSED_VALUES // source[0].size, MIN_TRANSPOSED_FRAMES)
+    for start in range(0, len(source), step):
+        target[start : start + step] = source[start : start + step]
 
 
 def _edges_within(span: slice, edges: list[int]) -> list[int]:

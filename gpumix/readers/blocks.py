@@ -18,7 +18,7 @@ Shape = tuple[int, ...]
 Region = tuple[slice, ...]
 Absent = Literal["refuse", "missing", "fill"]
 
-MIN_BLOCK_BYTES = 2**20  # below this, a task costs more than its read
+MIN_BLOCK_BYTES = 2**22  # below this, a task costs more than its read
 MAX_BLOCKS = 2**18
 
 
