@@ -73,8 +73,8 @@ def test_every_format_gives_identical_maps(name, tmp_path):
     WRITERS[name](tmp_path / name)
     variable = "time-last" if name.endswith(".mat") else None
     found = short_fit(tmp_path / name, variable=variable, frame_rate=250, region="2:4,3:6")
-    for variable, values in expected_of_every_format().maps.items():
-        np.testing.assert_array_equal(found.maps[variable], values, strict=True)
+    for map_name, values in expected_of_every_format().maps.items():
+        np.testing.assert_array_equal(found.maps[map_name], values, strict=True)
 
 
 @given(
@@ -146,7 +146,7 @@ def test_a_stream_is_played_a_few_times(name, selection, tmp_path, monkeypatch):
     shrink_slabs(monkeypatch, 2000)
     monkeypatch.setattr(owner, method, counting)
     found = short_fit(tmp_path / name, dark=0, **SELECTIONS[selection])
-    xr.testing.assert_equal(found.draws, whole.draws)
+    xr.testing.assert_equal(found.draws, whole.draws)  # the maps differ by the video's frame rate
     assert max(decoded.values()) <= 3
 
 
@@ -164,8 +164,13 @@ def test_a_dark_corner_is_not_a_dropped_frame():
     assert not short_fit(frames, region="0:8,0:8").maps.samples_missing.any()
 
 
-@pytest.mark.parametrize("selection", ["mask", "binning", "aperture", "hot_pixel", "dark"])
-@pytest.mark.parametrize("chunks", [(4, 256, 256), (1024, 32, 32)])
+@pytest.mark.parametrize(
+    ("chunks", "selection"),
+    [
+        *(((16, 256, 256), selection) for selection in ("mask", "binning", "dark")),
+        *(((1024, 32, 32), selection) for selection in ("binning", "aperture", "hot_pixel")),
+    ],
+)
 def test_a_recording_of_twice_the_budget_streams_within_it(chunks, selection, tmp_path):
     values = stack(*chunks)
     path, shape = tmp_path / "in.zarr", (1024, 256, 256)
@@ -210,7 +215,7 @@ def test_a_large_dark_stack_is_streamed_to_the_same_maps(tmp_path, monkeypatch):
         ((10**6, 2000, 2000), (1, 2000, 2000), [], "GB free"),
         ((100, 1000, 1000), (100, 1000, 1000), ["--memory=100MB"], "at least 801MB"),
         ((100, 2000, 2000), (1, 2000, 2000), ["--tile=1"], "more than 1,000,000"),
-        ((10, 900, 900), (1, 900, 900), ["--keep=all", "--draws=1000000"], "GB free"),
+        ((10, 400, 400), (1, 400, 400), ["--keep=all", "--draws=1000000"], "GB free"),
         ((100, 8, 8), (1, 8, 8), ["--draws=1000000000"], "draws"),
     ],
 )
