@@ -36,7 +36,10 @@ def output_path(out: str | os.PathLike[str], inputs: list[Path]) -> Path:
     for given in inputs:
         other = given.expanduser().resolve()
         if other.exists() and (path.is_relative_to(other) or other.is_relative_to(path)):
-            raise ValueError(f"the output {out} overlaps the input {given}; write it elsewhere")
+            raise ValueError(
+                f"the output {out} overlaps the input {given}, which is never replaced or "
+                "written into; choose another place"
+            )
     return path
 
 

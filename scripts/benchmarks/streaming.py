@@ -171,7 +171,7 @@ WRITERS = {
     "stack.mat": lambda path, x: scipy.io.savemat(path, {"x": x.reshape(len(x), -1)}),
     "ffv1.mkv": write_video,
     "series.tdms": write_tdms,
-    "series.csv": lambda path, x: np.savetxt(path, x.ravel()[::100], "%d"),
+    "one_in_100_values.csv": lambda path, x: np.savetxt(path, x.ravel()[::100], "%d"),
 }
 
 
