@@ -222,5 +222,5 @@ if __name__ == "__main__":
     else:
         shapes = [(64, 64), (208, 200), (640, 650)]
         streaming(shapes[:2] if options.quick else shapes[1:], options.folder)
-        readers(5 if options.quick else 50, options.folder)
-        exports(10 if options.quick else 100, options.folder)
+        readers(2 if options.quick else 20, options.folder)
+        exports(2 if options.quick else 20, options.folder)
