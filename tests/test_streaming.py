@@ -55,7 +55,7 @@ def expected_of_every_format():
 def shrink_slabs(monkeypatch, size):
     """So that a small recording takes many slabs and a scratch file, as a large one does."""
     monkeypatch.setattr(blocks, "MIN_BLOCK_BYTES", 1)
-    monkeypatch.setattr(numpy_files, "MIN_BLOCK_BYTES", 1)
+    monkeypatch.setattr(numpy_files, "PIECE_BYTES", 1)
     monkeypatch.setattr(scratch, "MAX_IN_MEMORY_BYTES", 0)
     monkeypatch.setattr(staging, "SLAB_BYTES", size)
     monkeypatch.setattr(slabs, "SURVEY_BYTES", size)

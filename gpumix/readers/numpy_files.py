@@ -11,10 +11,11 @@ from typing import IO
 import numpy as np
 
 from gpumix.readers import tape
-from gpumix.readers.blocks import MIN_BLOCK_BYTES, Blocks, Shape, column_major, one_frame
+from gpumix.readers.blocks import Blocks, Shape, column_major, one_frame
 from gpumix.readers.raw import contiguous
 from gpumix.readers.stored import Contents, Stored
 
+PIECE_BYTES = 2**20  # decompressed at a time
 MAX_VERIFIED_BYTES = 2**28
 ZIP_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the two fields that follow it
 
@@ -72,7 +73,7 @@ def _play(path: Path, name: str, _start: int) -> Iterator[tape.Piece]:
     with zipfile.ZipFile(path) as archive, archive.open(name) as file:
         shape, _, dtype = _header(file)
         frame_bytes = math.prod(shape[1:]) * dtype.itemsize
-        step = max(1, MIN_BLOCK_BYTES // frame_bytes)
+        step = max(1, PIECE_BYTES // frame_bytes)
         for first in range(0, shape[0], step):
             count = min(step, shape[0] - first)
             values = np.frombuffer(file.read(count * frame_bytes), dtype)
