@@ -1,0 +1,1 @@
+"""Fits over a grid of settings. See docs/sweeps.md."""
