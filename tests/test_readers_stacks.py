@@ -322,6 +322,7 @@ def test_memory_does_not_follow_the_size_of_an_npz(tmp_path, monkeypatch, save):
     monkeypatch.setattr(tape, "REPLAY_BYTES", 2**20)
     large = np.repeat(np.arange(128, dtype=np.uint8), 2**18).reshape(128, 512, 512)
     save(tmp_path / "a.npz", large)
+    read(tmp_path / "a.npz").frames[0].compute()  # so that first-use imports are not counted
     frames = read(tmp_path / "a.npz").frames
     tracemalloc.start()
     corners = [int(frames[number].compute()[-1, -1]) for number in (0, 60, 127, 3)]

@@ -14,7 +14,7 @@ from gpumix.layout import TILE_PIXELS
 from gpumix.provenance import describe, digest
 from gpumix.scene import Scene
 from gpumix.settings import Execution
-from gpumix.slabs import SLAB_BYTES, slabs
+from gpumix.slabs import pieces
 from gpumix.store import open_groups, publish
 from gpumix.sweeping.grid import Axis
 from gpumix.sweeping.job import SweepJob
@@ -101,5 +101,5 @@ def _run_parts(
 
 def _fingerprint(scene: Scene) -> str:
     """Finished parts are not read again, so they cannot notice that the recording has changed."""
-    pieces = [digest(slab) for _, slab in slabs(scene.frames, SLAB_BYTES)]
-    return digest(np.array(pieces), scene.wanted, *vars(scene.background).values())
+    digests = [digest(piece) for _, piece in pieces(scene.frames)]
+    return digest(np.array(digests), scene.wanted, *vars(scene.background).values())
