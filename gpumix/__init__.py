@@ -6,27 +6,46 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gpumix.api import fit, open
     from gpumix.beam import centroid
+    from gpumix.comparison import compare
     from gpumix.exporting import export
+    from gpumix.reporting import report
     from gpumix.result import Fit
     from gpumix.settings import Prior, Sampler
     from gpumix.simulation import simulate
     from gpumix.status import Status
+    from gpumix.sweeping.api import sweep
 
-__all__ = ["Fit", "Prior", "Sampler", "Status", "centroid", "export", "fit", "open", "simulate"]
+__all__ = [
+    "Fit",
+    "Prior",
+    "Sampler",
+    "Status",
+    "centroid",
+    "compare",
+    "export",
+    "fit",
+    "open",
+    "report",
+    "simulate",
+    "sweep",
+]
 
 # Imported on first use, so that `gpumix --help` does not wait for xarray.
 _HOMES = {
     "centroid": "beam",
+    "compare": "comparison",
     "export": "exporting",
     "fit": "api",
     "open": "api",
+    "report": "reporting",
     "Fit": "result",
     "Prior": "settings",
     "Sampler": "settings",
     "simulate": "simulation",
     "Status": "status",
+    "sweep": "sweeping.api",
 }
-_PACKAGES = ("lark", "rivals")
+_PACKAGES = ("lark", "plot", "rivals")
 
 
 def __getattr__(name: str) -> Any:

@@ -171,6 +171,7 @@ def short_run(engine, world=WORLDS[7], series=15):
     return advance(engine, world.problems(rng, values, 2), world.axis, before, Schedule(0, 0, 3))
 
 
+@pytest.mark.sanitize
 def test_where_a_run_is_cut_changes_nothing(engine, monkeypatch):
     _, whole = short_run(engine)
     monkeypatch.setattr(launching, "MOVES_PER_LAUNCH", 1)
