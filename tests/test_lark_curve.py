@@ -1,6 +1,7 @@
 """`fit_curve` and `gpumix lark curve`, as users call them."""
 
 import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -211,14 +212,20 @@ def test_a_stack_is_tiled_stored_and_resumed_without_changing_it(tmp_path, monke
     assert stored.mean([1.0, 2.0, 3.0, 4.0]).shape == (2, 3, 4)
 
 
-def test_the_other_engines_and_a_ladder_run_a_whole_fit(fit):
-    short = {"warmup": 15, "draws": 4, "max_moves": 0, "chains": 1, "moves_per_pulse": 10}
+@pytest.mark.parametrize("options", [{"engine": "reference"}, {"rungs": 3}], ids=str)
+def test_the_reference_and_a_ladder_run_a_whole_fit(fit, options):
+    own = fit_curve(X, Y, warmup=40, draws=8, max_moves=0, chains=1, moves_per_pulse=10, **options)
+    assert np.std(own.mean() - fit.mean()) < 0.3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the warp emulator needs Linux")
+def test_a_whole_fit_runs_through_the_cuda_engine():
+    short = {"warmup": 2, "draws": 4, "max_moves": 0, "chains": 1, "moves_per_pulse": 5}
     with emulated_cupy():
-        fits = [fit_curve(X, Y, engine="cuda", **short)]
-    fits += [fit_curve(X, Y, engine="reference", **short), fit_curve(X, Y, rungs=3, **short)]
-    assert [own.maps.attrs["engine"] for own in fits[:2]] == ["cuda", "reference"]
-    for own in fits:
-        assert np.std(own.mean() - fit.mean()) < np.std(fit.mean()) / 4
+        found = fit_curve(X, Y, **short)
+    assert found.maps.attrs["engine"] == "cuda"
+    assert np.ptp(found.mean()) > 1
+    np.testing.assert_allclose(found.mean(), fit_curve(X, Y, engine="cpu", **short).mean(), 0, 0.05)
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,9 @@ class CurveModel(Settings):
 class CurveSampler(Settings):
     """The sampler."""
 
-    chains: int = setting(2, whole(1, 64), "for each series; cut-gaussian takes one more by default", "N")
+    chains: int = setting(
+        2, whole(1, 64), "for each series; cut-gaussian takes one more by default", "N"
+    )
     warmup: int = setting(300, whole(1, 10**6), "iterations to discard", "N")
     draws: int = setting(500, whole(4, 10**5), "to keep from each chain", "N")
     max_moves: float | None = setting(
