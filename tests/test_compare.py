@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pytest
 import xarray as xr
-from rival_cases import simulate
 from scipy import stats
+from support.rival_cases import simulate
 
 import gpumix
 from gpumix import Status, rivals

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from rival_cases import TRUTHS, p_values, prepare, simulate
 from scipy import special, stats
+from support.rival_cases import TRUTHS, p_values, prepare, simulate
 
 from gpumix import goodness, rivals
 

@@ -8,8 +8,8 @@ import pytest
 import xarray as xr
 from arviz_stats import ess
 from PIL import Image
-from plot_cases import BRIGHTEST, DEAD, DRIFTING, FITS, QUICK, frames, result, series
 from scipy import stats
+from support.plot_cases import BRIGHTEST, DEAD, DRIFTING, FITS, QUICK, frames, result, series
 
 import gpumix
 from gpumix import plot

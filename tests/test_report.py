@@ -12,7 +12,17 @@ import xarray as xr
 from matplotlib import colormaps
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from plot_cases import BRIGHTEST, DEAD, DRIFTING, FITS, OTHERS, QUICK, UNFITTED, frames, result
+from support.plot_cases import (
+    BRIGHTEST,
+    DEAD,
+    DRIFTING,
+    FITS,
+    OTHERS,
+    QUICK,
+    UNFITTED,
+    frames,
+    result,
+)
 
 import gpumix
 from gpumix.cli import main

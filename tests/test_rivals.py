@@ -3,8 +3,8 @@
 import mpmath as mp
 import numpy as np
 import pytest
-from rival_cases import DENSITIES, simulate
 from scipy import integrate, stats
+from support.rival_cases import DENSITIES, simulate
 
 from gpumix import rivals
 

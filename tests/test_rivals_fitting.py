@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rival_cases import DENSITIES, TRUTHS, prepare, simulate
 from scipy import optimize, stats
+from support.rival_cases import DENSITIES, TRUTHS, prepare, simulate
 
 from gpumix import rivals
 from gpumix.rivals.optimise import maximise

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from rival_cases import simulate
+from support.rival_cases import simulate
 
 import gpumix
 from gpumix import Prior, Sampler, Status

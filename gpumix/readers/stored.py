@@ -56,8 +56,10 @@ def fill_means_missing(fill: Any, attrs: Mapping[str, Any]) -> bool:
 
 
 def inherit(group_attrs: Mapping[str, Any], attrs: Mapping[str, Any]) -> dict[str, Any]:
-    """A group's frame rate holds for the arrays in it."""
-    return {**attrs, "frame_rate": attrs.get("frame_rate") or group_attrs.get("frame_rate")}
+    """A group's frame rate holds for the arrays in it, as does its list of coordinates."""
+    rate = attrs.get("frame_rate") or group_attrs.get("frame_rate")
+    coordinates = f"{attrs.get('coordinates', '')} {group_attrs.get('coordinates', '')}"
+    return {**attrs, "frame_rate": rate, "coordinates": coordinates}
 
 
 def plain_attrs(attrs: Mapping[str, Any]) -> dict[str, Any]:

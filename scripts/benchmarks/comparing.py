@@ -14,7 +14,7 @@ import gpumix
 from gpumix.rivals import CLASSIC
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
-from rival_cases import DENSITIES, simulate
+from support.rival_cases import DENSITIES, simulate
 
 ONE_CORE = {"engine": "cpu", "threads": 1, "progress": False}
 fit, compare = partial(gpumix.fit, keep=2, **ONE_CORE), partial(gpumix.compare, **ONE_CORE)

@@ -14,7 +14,7 @@ from gpumix import goodness, rivals
 from gpumix.rows import Array
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
-from rival_cases import DENSITIES, TRUTHS, p_values, prepare, simulate
+from support.rival_cases import DENSITIES, TRUTHS, p_values, prepare, simulate
 
 FOLDS = 6
 
