@@ -22,6 +22,7 @@ from gpumix.settings import (
     Sampler,
     Selection,
     draw_bytes,
+    or_defaults,
     route,
 )
 from gpumix.store import open_groups
@@ -53,7 +54,7 @@ def fit(
     engine: "auto", "cuda", "cpu" or "reference".
     seed: with the same seed and engine, the result is the same.
     """
-    prior, sampler = prior or Prior(), sampler or Sampler()
+    prior, sampler = or_defaults(prior, sampler)
     draw_bytes(prior, sampler)
     kinds = Reading, Camera, Selection, Maps, Execution
     reading, camera, selection, maps, execution = route(options, *kinds)

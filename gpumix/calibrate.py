@@ -12,12 +12,13 @@ from gpumix.status import Status
 
 MIN_SAMPLES = 10
 MIN_DEVIATION = 0.7  # in quantisation steps, for a series and for each of its components
-DETECTION_NOISES = 2
+DETECTION_NOISES, NOISE_REACH = 2, 5
+NO_READING = 9.8e36, 1e38  # what NetCDF and SCPI instruments write where they have no value
 DYNAMIC_RANGE = 1e-24  # of the mean; float32 kernels cannot follow smaller values
 RESOLUTION = 1e-6  # nor a smaller deviation
 
 # Shares at which a series is flagged, and at which it is not fitted at all.
-NOISY, ALL_NOISE = 0.05, 0.5  # of the variance
+NOISY, ALL_NOISE, CLIPPED_VARIANCE = 0.05, 0.5, 0.1  # of the variance
 CLIPPED, HALF_HIDDEN, HIDDEN = 0.001, 0.5, 0.8  # of the samples; beyond the last nothing mixes
 BIASED = 0.05  # of the mean, that is pedestal
 
@@ -87,7 +88,7 @@ def calibrate(pixels: Pixels, camera: Camera = Camera()) -> Calibrated:  # noqa:
 
     limit = DETECTION_NOISES * noise if camera.detection_limit is None else camera.detection_limit
     limit = np.maximum(limit, np.maximum(floor, 0.75 * step))
-    light = np.nansum(np.maximum(values, 0), 1) / samples
+    light = np.nansum(np.clip(values, 0, np.maximum(high, 0)[:, None]), 1) / samples
     below = search(values, np.maximum(limit, DYNAMIC_RANGE * light), inclusive=True)
     below = np.minimum(below, stop)
     low = _low_limit(at(values, below), limit, step, light)
@@ -113,12 +114,17 @@ def calibrate(pixels: Pixels, camera: Camera = Camera()) -> Calibrated:  # noqa:
 def _without_gaps(pixels: Pixels) -> Array:
     """The samples as floats, before anything is subtracted that could wrap round."""
     signal = pixels.raw.astype(np.float64, order="C")
-    signal[~np.isfinite(signal) | np.isnan(pixels.level)[:, None]] = np.nan
+    size = np.abs(signal)
+    no_reading = (size == np.inf) | ((size > NO_READING[0]) & (size < NO_READING[1]))
+    signal[no_reading | np.isnan(pixels.level)[:, None]] = np.nan
     # A camera with an offset well clear of its noise never reads 0: that is a dropped frame.
     offset = pixels.level + pixels.pedestal
     rows = np.flatnonzero((offset > 0) & (signal == 0).any(1))
     live = np.where(signal[rows] == 0, np.nan, signal[rows])
-    clear = np.fmin.reduce(live, 1) > np.fmax(offset[rows] / 2, 3 * pixels.noise[rows])
+    gaps = np.diff(np.sort(live, 1))
+    step = np.fmin.reduce(np.where(gaps > 0, gaps, np.nan), 1, initial=np.inf)
+    clear = offset[rows] > NOISE_REACH * np.fmax(step, pixels.noise[rows])
+    clear &= np.fmin.reduce(live, 1) > offset[rows] / 2
     signal[rows[clear]] = live[clear]
     return signal
 
@@ -154,7 +160,9 @@ def _low_limit(lowest: Array, limit: Array, step: Array, mean: Array) -> Array:
 def _hidden_moments(ordered: Array, below: Array, low: Array, noise: Array) -> Array:
     """The limit, and the mean and root mean square under it."""
     # A value further below zero than noise can reach marks a dropout.
-    values = np.maximum(ordered[:, : max(below.max(), 1)], -5 * noise[:, None]) / low[:, None]
+    values = (
+        np.maximum(ordered[:, : max(below.max(), 1)], -NOISE_REACH * noise[:, None]) / low[:, None]
+    )
     # Running sums, whose rounding does not depend on how many columns other rows need.
     mean, square = (at(np.cumsum(values**power, 1), below - 1) / below for power in (1, 2))
     return np.where(below[:, None] > 0, np.c_[low, low * mean, low * np.sqrt(square)], 0.0)
@@ -179,11 +187,13 @@ def _judge(series: Series, constant: Array, noise_share: Array) -> tuple[Array, 
     coarse = ~(deviation >= finest)
     coarse |= at(series.values, below) == at(series.values, series.stop - 1)
     dark = (noise_share > NOISY) | (below > HALF_HIDDEN * samples) | (hidden & (below >= above))
+    saturated = above > CLIPPED * samples
+    saturated |= above * (series.high - 1) ** 2 > CLIPPED_VARIANCE * samples * deviation**2
     status = (
         Status.TOO_FEW_SAMPLES * (few | (2 * samples <= series.values.shape[1]))
         | Status.CONSTANT * (constant & ~few)
         | Status.DARK * dark
-        | Status.SATURATED * (above > CLIPPED * samples)
+        | Status.SATURATED * saturated
         | Status.COARSE * (coarse & ~(few | constant | hidden))
     )
     return status, ~(few | constant | hidden | coarse)

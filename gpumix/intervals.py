@@ -11,6 +11,7 @@ from scipy.special import betaincinv, stdtrit
 from gpumix.rows import Array
 
 TAIL = 0.05
+FEW_INDEPENDENT = 8
 FEW_DRAWS = 100  # under this, a t interval does better than the draws' own quantiles
 MAX_OVERREACH = 0.5  # of such an interval beyond the draws, in logs or logits
 
@@ -33,6 +34,15 @@ class Interval(NamedTuple):
 
     def named(self, name: str) -> dict[str, Array]:
         return dict(zip((name, f"{name}_low", f"{name}_high"), self, strict=True))
+
+
+def redundancy(samples: Array, n_eff: Array) -> Array:
+    """The factor by which correlation multiplies a variance: about samples / n_eff.
+
+    A small n_eff is itself overestimated and uncertain, which widens an interval as Student's t
+    does with a few degrees of freedom.
+    """
+    return 1 + (samples / n_eff - 1) * (1 + FEW_INDEPENDENT / np.maximum(n_eff, 3)) ** 2
 
 
 def quantiles(draws: Array) -> Interval:

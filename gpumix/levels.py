@@ -6,6 +6,7 @@ from gpumix.rows import Array, at, ranks, search
 
 PROBES = (np.arange(63) + 0.5) / 63
 NEIGHBOURS = 3
+BLUR = 0.005  # of the highest value
 
 
 def find_steps(ordered: Array, start: Array, stop: Array) -> tuple[Array, Array]:
@@ -33,7 +34,7 @@ def find_steps(ordered: Array, start: Array, stop: Array) -> tuple[Array, Array]
 
 
 def find_ceiling(ordered: Array, samples: Array) -> Array:
-    """The highest value where samples pile up on it, else infinity."""
+    """The level at the top where samples pile up, else infinity."""
     edges = [samples]
     for _ in range(1 + NEIGHBOURS):
         edges.append(search(ordered, at(ordered, edges[-1] - 1)))
@@ -41,7 +42,18 @@ def find_ceiling(ordered: Array, samples: Array) -> Array:
     # A converter's full scale, such as 4095 or 65520, is all ones in binary and needs less proof.
     shortfall = 1 - np.frexp(highest)[0]
     full_scale = (np.frexp(shortfall)[0] == 0.5) & (shortfall <= 2**-8) & (counts[0] > 1)
-    return np.where(_piled(counts) | (full_scale & (counts[1] > 0)), highest, np.inf)
+    is_sharp = _piled(counts) | (full_scale & (counts[1] > 0))
+    return np.where(is_sharp, highest, _blurred_ceiling(ordered, samples, highest))
+
+
+def _blurred_ceiling(ordered: Array, samples: Array, highest: Array) -> Array:
+    """The foot of a pile that noise has spread, as when an amplifier clips before the converter."""
+    bands = search(ordered, highest[:, None] * (1 - BLUR * np.array([1, 2, 3, 4, 40])))
+    counts, foot = -np.diff(bands, prepend=samples[:, None]), at(ordered, bands[:, 0])
+    piled = stands_out(counts[:, 0], np.maximum(counts[:, 1:-1].max(1), 1), 3) & (foot < highest)
+    # The upper of two steady levels is narrow too, but no tail runs into it.
+    cuts_a_tail = (counts[:, 1:].sum(1) > counts[:, 0] / 4) & (counts[:, 0] < samples / 2)
+    return np.where(piled & cuts_a_tail, foot, np.inf)
 
 
 def find_floor(ordered: Array) -> Array:

@@ -13,7 +13,7 @@ from scipy.special import expit, logit, ndtri
 
 from gpumix.engines import Engine
 from gpumix.figures import Figure, evaluate
-from gpumix.intervals import Interval, binomial_limits, interval
+from gpumix.intervals import Interval, binomial_limits, interval, redundancy
 from gpumix.layout import Variable, with_limits
 from gpumix.rows import Array, at
 from gpumix.temporal import LEVELS
@@ -48,10 +48,13 @@ class Evidence:
     def logs(self, figure: Figure, arguments: Array) -> Interval:
         return interval(np.log(np.maximum(self.each_draw(figure, arguments), 1e-300)))
 
-    def redundancy(self, below: Array) -> Array:
+    def redundancy_at(self, below: Array) -> Array:
         """Frames per independent one, for counting what falls under the quantile `below`."""
         place = np.interp(ndtri(below), ndtri(LEVELS), np.arange(len(LEVELS))) + 0 * self.scale
-        lower, factors = np.nan_to_num(place).astype(int), self["samples"] / self["n_eff_level"]
+        lower, factors = (
+            np.nan_to_num(place).astype(int),
+            redundancy(self["samples"], self["n_eff_level"]),
+        )
         return at(factors, lower) + (place - lower) * (at(factors, lower + 1) - at(factors, lower))
 
     def is_beyond(self, intensity: Array, chance: Array) -> Array:
@@ -67,11 +70,11 @@ def _exceedance(data: Evidence, decibels: Array, *, upward: bool) -> Estimate:
     ratio = 10 ** ((decibels if upward else -decibels) / 10)
     chances = data.each_draw(Figure.SURGE if upward else Figure.FADE, ratio)
     odds = interval(logit(np.clip(chances, 1e-300, 1 - 1e-16)))
-    redundancy = data.redundancy(expit(-odds.value if upward else odds.value))
-    chance, low, high = odds.widened(redundancy).through(expit)
+    factor = data.redundancy_at(expit(-odds.value if upward else odds.value))
+    chance, low, high = odds.widened(factor).through(expit)
 
     # Where samples are few, the posterior's interval reflects the prior's tails and under-covers.
-    trials = data["samples"] / redundancy
+    trials = data["samples"] / factor
     thin = np.minimum(chance, 1 - chance) * trials < FEW_SAMPLES
     free_low, free_high = binomial_limits((chance * trials)[thin], trials[thin])
     low[thin], high[thin] = np.minimum(low[thin], free_low), np.maximum(high[thin], free_high)
@@ -85,7 +88,7 @@ def _exceedance(data: Evidence, decibels: Array, *, upward: bool) -> Estimate:
 
 
 def _fade_margin(data: Evidence, outage: Array) -> Estimate:
-    logs = data.logs(Figure.QUANTILE, outage).widened(data.redundancy(outage))
+    logs = data.logs(Figure.QUANTILE, outage).widened(data.redundancy_at(outage))
     value, high, low = np.multiply(logs, -10 / np.log(10))
     return Interval(value, low, high), data.is_beyond(np.exp(logs.value) * data["mean"], outage)
 
@@ -93,14 +96,14 @@ def _fade_margin(data: Evidence, outage: Array) -> Estimate:
 def _intensity_quantile(data: Evidence, probability: Array) -> Estimate:
     ratios = data.each_draw(Figure.QUANTILE, probability)
     logs = interval(np.log(ratios * data.each_draw(Figure.MEAN, np.zeros(1))))
-    found = Interval(*np.exp(logs.widened(data.redundancy(probability))) * data.scale)
+    found = Interval(*np.exp(logs.widened(data.redundancy_at(probability))) * data.scale)
     return found, data.is_beyond(found.value, probability)
 
 
 def _bit_error_rate(data: Evidence, snr_db: Array) -> Estimate:
     snr = 10 ** (snr_db / 20)
     logs = data.logs(Figure.BIT_ERROR_RATE, snr)
-    rate = logs.widened(data.redundancy(np.exp(logs.value))).through(np.exp)
+    rate = logs.widened(data.redundancy_at(np.exp(logs.value))).through(np.exp)
     # Errors come from intensities under about 2 / snr of the mean, and a deep fade costs 1/2.
     unseen = (data["samples_below"] > 0) & (2 / snr * data["mean"] < data["detection_limit"])
     rare = 2 * rate.value * data["samples"] < FEW_SAMPLES
@@ -108,7 +111,7 @@ def _bit_error_rate(data: Evidence, snr_db: Array) -> Estimate:
 
 
 def _moment(data: Evidence, order: Array) -> Estimate:
-    logs = data.logs(Figure.MOMENT, order).widened(data["samples"] / data["n_eff_si"])
+    logs = data.logs(Figure.MOMENT, order).widened(redundancy(data["samples"], data["n_eff_si"]))
     # A moment is carried by intensities near the ratio of the next moment to itself.
     ratio = np.exp(data.logs(Figure.MOMENT, order + 1).value - logs.value)
     chance = np.exp(data.logs(Figure.SURGE, ratio).value)

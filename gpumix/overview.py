@@ -72,6 +72,11 @@ def _findings(maps: xr.Dataset, fitted: np.ndarray) -> list[str]:
     notes = []
     if missing := int(maps["samples_missing"].values.sum()):
         notes.append(f"{missing:,} missing samples were left out.")
+    if not fitted.any() and (maps["status"].values & Status.DARK).any():
+        notes.append(
+            "Little rises above zero and the noise. Values must be proportional to power: check "
+            "the dark, that the trace is DC-coupled and positive, and for dBm give --units dBm."
+        )
     sentences = {
         "saturation": ("samples_above", "Samples at {:g} were censored as saturated"),
         "detection_limit": ("samples_below", "Samples under about {:.3g} were censored"),

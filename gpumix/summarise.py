@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gpumix.calibrate import Calibrated
+from gpumix.calibrate import NOISE_REACH, Calibrated
 from gpumix.figures import Figure
-from gpumix.intervals import Interval, interval, quantiles
+from gpumix.intervals import Interval, interval, quantiles, redundancy
 from gpumix.link import FIGURES, Evidence
 from gpumix.rows import Array
 from gpumix.sample import Posterior
@@ -34,7 +34,8 @@ def describe_instrument(data: Calibrated) -> dict[str, Array]:
 def describe_samples(data: Calibrated, maps: Maps, frame_rate: float) -> dict[str, Array]:
     """For series that can be fitted."""
     series = data.series
-    signal = (data.signal / series.scale[:, None]).astype(np.float32)
+    signal = np.maximum(data.signal, -NOISE_REACH * data.noise[:, None]) / series.scale[:, None]
+    signal = np.minimum(signal, series.high[:, None]).astype(np.float32)
     found = measure_correlation(signal, series)
     found["correlation_time"] /= frame_rate
     if maps.fade_db:
@@ -69,8 +70,11 @@ def describe_moments(
         2 * level_error, level_error * np.sqrt(2 * read_part) / np.exp(log_si.value)
     )
 
-    mean = np.exp(log_mean.widened(series.samples / known["n_eff"], level_error)) * series.scale
-    si = np.exp(log_si.widened(series.samples / known["n_eff_si"], si_error))
+    mean = (
+        np.exp(log_mean.widened(redundancy(series.samples, known["n_eff"]), level_error))
+        * series.scale
+    )
+    si = np.exp(log_si.widened(redundancy(series.samples, known["n_eff_si"]), si_error))
     rounding = series.log_step**2 / 12
     si = np.maximum((si - added - rounding) / (1 + rounding), 0)
     return Interval(*mean).named("mean") | Interval(*si).named("si")

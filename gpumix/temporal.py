@@ -7,9 +7,11 @@ import numpy as np
 
 from gpumix.calibrate import Series
 from gpumix.diagnostics import autocovariance, integrated_time
+from gpumix.intervals import FEW_INDEPENDENT
 from gpumix.rows import Array, at
 
 LEVELS = (0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99)
+GLITCHES = 0.002
 MAX_BLOCKS = 1024
 DRIFT_SEGMENTS = 8
 DRIFT_RATIO, DRIFT_SHARE = 6.0, 0.01
@@ -22,28 +24,48 @@ def measure_correlation(signal: Array, series: Series) -> dict[str, Array]:
     A tail decorrelates sooner than the mean does, so one n_eff for all would widen its
     intervals too much. Each statistic gets the n_eff of the series that it is the average of.
     """
-    centred = _centred(signal)
+    # One glitch would otherwise swamp the variance, and make the rest look uncorrelated.
+    lowest, highest = series.quantiles([GLITCHES, 1 - GLITCHES]).T.astype(np.float32)
+    centred = _centred(
+        np.clip(signal, np.where(series.below, 0, lowest)[:, None], highest[:, None])
+    )
     covariance = autocovariance(centred)
-    correlation = covariance / covariance[:, :1]
-    lag = np.argmax(correlation < np.exp(-1), 1)
-    before, after = at(correlation, lag - 1), at(correlation, lag)
+    correlation = _across_gaps(covariance / covariance[:, :1], np.isnan(signal))
+    seen = series.samples / signal.shape[1]
 
-    si = covariance[:, :1] * signal.shape[1] / series.samples[:, None]
+    si = covariance[:, :1] / seen[:, None]
     missing = signal * 0
     marks = series.quantiles(list(LEVELS)).astype(np.float32)
     marks = np.maximum(marks, series.low[:, None].astype(np.float32))
     beyond = [signal < mark[:, None] for mark in marks.T]
     level_times = np.stack([time_by_blocks(_centred(hit + missing)) for hit in beyond], 1)
-    mean_time = np.maximum(integrated_time(correlation), 1)
+    mean_time = np.maximum(seen * integrated_time(correlation), 1)
     si_time = time_by_blocks(_centred(centred * (centred - 2 * si) + missing))
     return {
         "n_eff": series.samples / mean_time,
-        "n_eff_si": series.samples / np.fmax(si_time, 1),
+        # For normal data it is twice that of the mean; more is luck, in a noisy estimate.
+        "n_eff_si": series.samples / np.fmax(si_time, np.maximum(mean_time / 2, 1)),
         # A level that no sample crosses says nothing, and borrows from the mean.
         "n_eff_level": series.samples[:, None]
         / np.where(np.isnan(level_times), mean_time[:, None], np.maximum(level_times, 1)),
-        "correlation_time": lag - (np.exp(-1) - after) / (before - after),
+        "correlation_time": _decay_time(correlation),
     }
+
+
+def _across_gaps(correlation: Array, missing: Array) -> Array:
+    """Gaps leave fewer pairs at some lags. A lag that has none repeats the one before."""
+    rows = np.flatnonzero(missing.any(1))
+    pairs = autocovariance((~missing[rows]).astype(np.float32))
+    share = pairs / pairs[:, :1]
+    usable = np.maximum.accumulate(np.where(share > 1e-3, np.arange(share.shape[1]), 0), 1)
+    correlation[rows] = at(correlation[rows] / share, usable)
+    return correlation
+
+
+def _decay_time(correlation: Array) -> Array:
+    lag = np.argmax(correlation < np.exp(-1), 1)
+    before, after = at(correlation, lag - 1), at(correlation, lag)
+    return lag - (np.exp(-1) - after) / (before - after)
 
 
 @np.errstate(divide="ignore", invalid="ignore")
@@ -63,7 +85,9 @@ def is_drifting(signal: Array) -> Array:
         means = _mean(segments).reshape(-1, DRIFT_SEGMENTS)
         between = (_centred(means) ** 2).sum(1) / (DRIFT_SEGMENTS - 1)
         variance = (within**2).mean(1) / (~np.isnan(signal)).mean(1) ** 2
-        expected = variance * np.fmax(time_by_blocks(within), 1) / length
+        share = np.fmax(time_by_blocks(within), 1) / length
+        # Segments that hold few independent samples hide much of their own correlation.
+        expected = variance * share * (1 + 2 * FEW_INDEPENDENT * share)
         drifting |= between > np.maximum(DRIFT_RATIO * expected, DRIFT_SHARE * variance)
     return drifting
 
@@ -103,6 +127,7 @@ def time_by_blocks(centred: Array) -> Array:
     """The integrated autocorrelation time, from the sums of short blocks, which is cheaper."""
     size = -(-centred.shape[1] // MAX_BLOCKS)
     whole = centred[:, : centred.shape[1] // size * size]
+    whole = whole - whole.mean(1, keepdims=True)
     covariance = autocovariance(np.einsum("sbf->sb", whole.reshape(len(whole), -1, size)))
     gain = covariance[:, 0] / (size * (whole**2).mean(1))
     return gain * integrated_time(covariance / covariance[:, :1])

@@ -163,16 +163,17 @@ class Mixture {
   }
 
   OUTLINE double moment(double order) {
-    double weight = 0, total = 0;
+    double weight = 0, first = 0, total = 0;
     for (int k = 0; k < size; ++k) {
       if (parts[k].count == 0) continue;
+      first += parts[k].weight * (parts[k].mean / mean);
       // Gamma(a + order) / (Gamma(a) a^order), by way of log_peak, which survives large shapes.
       double a = parts[k].shape, raised = a + order;
       double log_factor = raised * log1p(order / a) - order + logs_of(k).peak - log_peak(raised);
       weight += parts[k].weight;
       total += parts[k].weight * exp(log_factor + order * log(parts[k].mean / mean));
     }
-    return total / weight;
+    return total / weight / pow(first / weight, order);
   }
 
   OUTLINE double bit_error_rate(double snr) {

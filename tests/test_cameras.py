@@ -140,3 +140,62 @@ def test_histograms_hold_every_uncensored_sample_in_whole_levels():
     np.testing.assert_array_equal(count.sum(1), N - fit.maps["samples_below"])
     np.testing.assert_allclose(edges % 1, 0.5, atol=1e-6)
     np.testing.assert_array_equal(count[1], np.histogram(x[:, 1], edges[1])[0])
+
+
+def test_a_faint_dark_does_not_turn_deep_fades_into_dropped_frames():
+    counts = np.random.default_rng(0).poisson(5 * gammas(1.5, N) + 0.05)
+    maps = gpumix.fit(counts, dark=0.05, sampler=BRIEF).maps
+    assert (maps["samples_missing"], maps["samples_below"]) == (0, (counts == 0).sum())
+
+
+@pytest.mark.parametrize("noise", [0.5, 2])
+def test_clipping_before_the_noise_is_found(noise):
+    light = 3000 * gammas(12, N)
+    fit = gpumix.fit(np.minimum(light, 4500) + np.random.default_rng(1).normal(0, noise, N))
+    assert flags(fit) == Status.SATURATED
+    assert fit.maps["si"] == pytest.approx(si(light), 0.06)
+
+
+def test_two_steady_levels_are_not_clipping():
+    keyed = np.where(gammas(1, N) < 1, 100.0, 1000) + np.random.default_rng(1).normal(0, 0.5, N)
+    assert gpumix.fit(keyed, sampler=BRIEF).maps["samples_above"] == 0
+
+
+def test_two_white_frames_are_flagged_with_a_sane_interval():
+    fit = gpumix.fit(np.r_[np.rint(300 * gammas(12, N)), 4095, 4095])
+    assert flags(fit) & Status.SATURATED
+    assert 0.05 < fit.maps["si_low"] < fit.maps["si_high"] < 3
+
+
+def test_a_dark_that_is_clipped_at_zero():
+    light = 40 * gammas(12, (N, 4))
+    dark = filmed(np.zeros((1000, 4)), seed=2, offset=0, noise=4)
+    maps = gpumix.fit(filmed(light, offset=0, noise=4), dark=dark).maps
+    np.testing.assert_allclose(maps["read_noise"], 4, 0.15)
+    np.testing.assert_allclose(maps["si"], si(light), 0.07)
+
+
+@pytest.mark.parametrize("stray", [0, 400])
+def test_a_stray_frame_in_the_dark_is_left_out(stray):
+    dark = dark_frames(2, 2)[:64]
+    dark[3] = stray
+    fit = gpumix.fit(filmed(60 * gammas(8, (200, 2, 2))), dark=dark, sampler=BRIEF)
+    np.testing.assert_allclose(fit.maps["read_noise"], 2, 0.25)
+    assert "Another 1 stood out" in repr(fit)
+
+
+def test_an_instruments_overrange_marker_is_missing():
+    x = gammas(12, 500)
+    x[5] = 9.9e37
+    assert gpumix.fit(x, sampler=BRIEF).maps["samples_missing"] == 1
+
+
+def test_a_log_in_dbm_is_turned_into_power(tmp_path):
+    power = 5 * gammas(12, 500)
+    np.savetxt(tmp_path / "log.csv", 10 * np.log10(power), header="Power (dBm)", comments="")
+    maps = gpumix.fit(tmp_path / "log.csv", sampler=BRIEF).maps
+    assert maps["si_sample"] == pytest.approx(si(power), 1e-6)
+    assert maps["mean"].attrs["units"] == "mW"
+    assert "--units dBm" in repr(gpumix.fit(10 * np.log10(power) - 30))
+    with pytest.raises(ValueError, match="convert it first"):
+        gpumix.fit(power, units="dBuV")

@@ -122,3 +122,14 @@ def test_fades_are_counted_and_timed():
     np.testing.assert_allclose(maps["fade_rate"], [10, 10, 0], 1e-3)
     np.testing.assert_allclose(maps["fade_time"], [0.005, 0.005, np.nan], 1e-6)
     assert maps["fade_time"].attrs["units"] == "s"
+
+
+@pytest.mark.parametrize("damage", ["sentinel", "spike", "gaps"])
+def test_correlation_survives_glitches_and_gaps(damage):
+    x = correlated_gammas(10, 0.95, N)
+    clean = gpumix.fit(x, sampler=BRIEF).maps
+    where, value = {"sentinel": (7, -999), "spike": (7, 50), "gaps": (np.s_[::3], np.nan)}[damage]
+    x[where] = value
+    maps = gpumix.fit(x, sampler=BRIEF).maps
+    for name in "n_eff", "correlation_time":
+        assert maps[name] == pytest.approx(clean[name].item(), 0.1)

@@ -8,7 +8,17 @@ from gpumix.comparison.job import CompareJob
 from gpumix.comparison.result import Comparison
 from gpumix.execute import execute
 from gpumix.scene import open_scene
-from gpumix.settings import Camera, Execution, Maps, Prior, Reading, Sampler, Selection, route
+from gpumix.settings import (
+    Camera,
+    Execution,
+    Maps,
+    Prior,
+    Reading,
+    Sampler,
+    Selection,
+    or_defaults,
+    route,
+)
 from gpumix.settings.comparison import Contest, Folding
 
 
@@ -24,7 +34,7 @@ def compare(
 
     `data` and the other options are as for `fit`. The result is a Dataset that prints as a table.
     """
-    prior, sampler = prior or Prior(), sampler or Sampler()
+    prior, sampler = or_defaults(prior, sampler)
     *chosen, execution = route(options, Reading, Camera, Selection, Folding, Contest, Execution)
     reading, camera, selection, folding, contest = chosen
     scene = open_scene(data, reading, camera, selection)

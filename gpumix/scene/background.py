@@ -8,11 +8,10 @@ import numpy as np
 from gpumix import checks
 from gpumix.readers import read_dark
 from gpumix.recording import Recording
+from gpumix.scene.dark_stack import level_and_noise, without_strays
 from gpumix.scene.scene import Background
-from gpumix.scene.survey import find_pedestal, moments
+from gpumix.scene.survey import find_pedestal
 from gpumix.settings import Camera
-
-FRAMES_FOR_OWN_NOISE = 16  # with fewer, a pixel's own noise is too uncertain to subtract
 
 
 def measure_background(recording: Recording, camera: Camera) -> tuple[Background, str]:
@@ -30,13 +29,13 @@ def measure_background(recording: Recording, camera: Camera) -> tuple[Background
             pedestal, noise = found
             note += f" The darkest pixels rest near {pedestal:g}: give a dark, or the SI reads low."
     elif dark.shape[1:] == recording.shape and dark.ndim > len(recording.shape):
-        seen = moments(dark)
-        level, noise = seen.mean, seen.deviation
-        if 1 < len(dark) < FRAMES_FOR_OWN_NOISE and np.isfinite(noise).any():
-            noise = np.sqrt(np.nanmean(noise**2))
+        recorded, dark = len(dark), without_strays(dark)
+        level, noise = level_and_noise(dark)
         error = np.nan_to_num(noise) / len(dark) ** 0.5
         origin = "stored beside the frames" if camera.dark is None else "given"
         note = f"The dark level and read noise come from the {len(dark):,} dark frames {origin}."
+        if len(dark) < recorded:
+            note += f" Another {recorded - len(dark):,} stood out, and were left out."
     elif dark.shape in ((), recording.shape):
         level, note = dark.astype(float), "The dark level was subtracted."
         if camera.read_noise is None:

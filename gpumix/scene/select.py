@@ -17,6 +17,8 @@ from gpumix.scene.survey import beam_profile, centre_of
 from gpumix.settings import Camera, Reading, Selection
 from gpumix.slabs import pieces
 
+POWER_UNITS = {"dbm": "mW", "dbw": "W", "db": "1"}
+
 
 def open_recording(data: Any, reading: Reading) -> Recording:
     if reading.raw_dtype is None and (reading.raw_shape or reading.raw_offset):
@@ -24,12 +26,27 @@ def open_recording(data: Any, reading: Reading) -> Recording:
     shape = (-1, *reading.raw_shape)
     raw = RawLayout(reading.raw_dtype, shape, reading.raw_offset) if reading.raw_dtype else None
     recording = read(data, reading.variable, raw, reading.absent)
-    return replace(recording, frame_rate=reading.frame_rate or recording.frame_rate)
+    rate, units = reading.frame_rate or recording.frame_rate, reading.units or recording.units
+    return replace(recording, frame_rate=rate, units=units)
+
+
+def _as_power(recording: Recording, camera: Camera) -> Recording:
+    units = POWER_UNITS.get(str(recording.units).lower())
+    if units is None or camera.dark is not None or recording.dark is not None:
+        raise ValueError(
+            f"{recording.source} is in {recording.units}, and only dBm, dBW or dB with no dark can "
+            "be turned into power; convert it first"
+        )
+    return replace(recording, frames=10 ** (recording.frames.astype(float) / 10), units=units)
 
 
 def open_scene(data: Any, reading: Reading, camera: Camera, selection: Selection) -> Scene:
     recording = open_recording(data, reading)
-    scene = whole_scene(recording, camera, selection)
+    if str(recording.units).lower().startswith("db"):
+        note = f"Values in {recording.units} were turned into power, as 10^(value / 10)."
+        scene = whole_scene(_as_power(recording, camera), camera, selection).noting(note)
+    else:
+        scene = whole_scene(recording, camera, selection)
     if selection.region:
         scene = scene[_region(selection.region, recording.shape)]
     if not scene.wanted.any():

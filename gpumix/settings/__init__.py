@@ -2,7 +2,7 @@
 
 from gpumix.settings.base import Settings, route
 from gpumix.settings.inputs import Camera, Reading, Selection
-from gpumix.settings.model import MAX_COMPONENTS, Prior, Sampler, draw_bytes
+from gpumix.settings.model import MAX_COMPONENTS, Prior, Sampler, draw_bytes, or_defaults
 from gpumix.settings.outputs import Execution, Maps
 
 __all__ = [
@@ -16,5 +16,6 @@ __all__ = [
     "Selection",
     "Settings",
     "draw_bytes",
+    "or_defaults",
     "route",
 ]

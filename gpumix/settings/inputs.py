@@ -26,6 +26,9 @@ class Reading(Settings):
         (), several(whole(1, 2**31)), "the shape of one of its frames", "Y,X"
     )
     raw_offset: int = setting(0, whole(0, 2**62), "bytes to skip at its start", "N")
+    units: str | None = setting(
+        None, None, "in place of what the file says; dBm, dBW and dB are turned into power", "NAME"
+    )
     frame_rate: float | None = setting(
         None, number(1e-12), "frames per second, in place of what the file says", "HZ"
     )

@@ -68,6 +68,13 @@ class Sampler(Settings):
         )
 
 
+def or_defaults(prior: Prior | None, sampler: Sampler | None) -> tuple[Prior, Sampler]:
+    for given, kind in (prior, Prior), (sampler, Sampler):
+        if not isinstance(given, kind | None):
+            raise ValueError(f"expected a gpumix.{kind.__name__}, not {given!r}")
+    return prior or Prior(), sampler or Sampler()
+
+
 def draw_bytes(prior: Prior, sampler: Sampler) -> int:
     """The memory that one series' draws take while it is sampled."""
     size = sampler.chains * sampler.draws * prior.components * PART_BYTES

@@ -18,6 +18,7 @@ from gpumix.settings import (
     Sampler,
     Selection,
     draw_bytes,
+    or_defaults,
     route,
 )
 from gpumix.settings.comparison import Folding
@@ -47,7 +48,7 @@ def sweep(
     """
     axes = read_axes(grid)
     _check_request(data, axes, folds, options)
-    prior, sampler = prior or Prior(), sampler or Sampler()
+    prior, sampler = or_defaults(prior, sampler)
     options |= {"folds": folds} if folds is not None else {}
     options |= {axis.name: axis.values for axis in axes if axis.name == "aperture"}
     *chosen, execution = route(options, Reading, Camera, Selection, Maps, Folding, Execution)

@@ -14,16 +14,21 @@ from gpumix.simulation import GammaGamma
 
 SHAPES = {"weak": (20, 30), "strong": (4, 1.9)}
 FADE_DB = (3, 6, 10)
+OUTAGES = (0.01, 0.002)
 LENGTH = 3636
 
 
-def draw(shapes: tuple[float, float], rho: float, series: int) -> np.ndarray:
+def population(shapes: tuple[float, float]) -> np.ndarray:
+    rng = np.random.default_rng(0)
+    return np.sort(np.prod([rng.gamma(shape, 1 / shape, 10**7) for shape in shapes], 0))
+
+
+def draw(pool: np.ndarray, rho: float, series: int) -> np.ndarray:
     """Gamma-gamma series whose ranks follow a Gaussian autoregression."""
-    rng = np.random.default_rng([int(shapes[0]), int(100 * rho)])
+    rng = np.random.default_rng(int(100 * rho))
     noise = rng.normal(size=(LENGTH, series))
     noise[1:] *= np.sqrt(1 - rho**2)
     levels = special.ndtr(lfilter([1], [1, -rho], noise, axis=0))
-    pool = np.sort(np.prod([rng.gamma(shape, 1 / shape, 10**7) for shape in shapes], 0))
     return pool[(levels * (len(pool) - 1)).astype(int)]
 
 
@@ -31,13 +36,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--series", type=int, default=500)
     series = parser.parse_args().series
-    names = ["mean", "SI", *(f"{db} dB" for db in FADE_DB), "drifting", "n_eff"]
+    names = [
+        "mean",
+        "SI",
+        *(f"{db} dB" for db in FADE_DB),
+        "1% margin",
+        "0.2%",
+        "drifting",
+        "n_eff",
+    ]
     print(f"{'':16}" + "".join(f"{name:>10}" for name in names))
     for case, (a, b) in SHAPES.items():
         fades = GammaGamma(np.array([a]), np.array([b])).fades(FADE_DB)[0]
         truths = {"mean": 1, "si": 1 / a + 1 / b + 1 / (a * b), "fade_probability": fades}
-        for rho in (0, 0.9):
-            maps = gpumix.fit(draw((a, b), rho, series), fade_db=FADE_DB, keep=2).maps
+        pool = population((a, b))
+        truths["fade_margin"] = -10 * np.log10(np.quantile(pool, OUTAGES))
+        for rho in (0, 0.9, 0.99):
+            maps = gpumix.fit(draw(pool, rho, series), fade_db=FADE_DB, outage=OUTAGES, keep=2).maps
             shares = [
                 (
                     (maps[f"{name}_low"].values <= truth) & (truth <= maps[f"{name}_high"].values)
