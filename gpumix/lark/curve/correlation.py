@@ -17,6 +17,7 @@ from gpumix.rows import Array
 PILOT = CurveSampler(chains=1, warmup=100, draws=4, max_moves=0)
 PILOT_CORRELATION = 16
 MIN_CORRELATION = 1.5  # less is taken for none
+MAX_CORRELATION = 40  # more is likelier to be pulses that the short run missed
 MIN_INDEPENDENT = 50  # samples that a series is always worth
 
 
@@ -26,7 +27,7 @@ def correlations(sampling: Sampling, y: Array, keys: Array) -> Array:
     if sampling.model.correlation:
         return found
     rows = np.flatnonzero([_seems_correlated(series[:, sampling.design.order]) for series in y])
-    most = np.maximum(np.isfinite(y[rows]).any(1).sum(1) / MIN_INDEPENDENT, 1)
+    most = np.clip(np.isfinite(y[rows]).any(1).sum(1) / MIN_INDEPENDENT, 1, MAX_CORRELATION)
     pilot, guess = replace(sampling, sampler=PILOT), np.minimum(PILOT_CORRELATION, most)
     for posterior in pilot.posteriors(y[rows], keys[rows], guess):
         row = rows[posterior.row]
