@@ -87,16 +87,32 @@ def _exceedance(data: Evidence, decibels: Array, *, upward: bool) -> Estimate:
     return Interval(chance, low, high), data.is_beyond(threshold, chance)
 
 
+def _log_quantile(data: Evidence, probability: Array, log_unit: Array | float = 0.0) -> Interval:
+    """Of the intensity over its mean, times a unit that may differ from draw to draw."""
+
+    def logs_at(levels: Array) -> Interval:
+        return interval(np.log(data.each_draw(Figure.QUANTILE, levels)) + log_unit)
+
+    factor = data.redundancy_at(probability)
+    value, low, high = logs_at(probability).widened(factor)
+    trials = data["samples"] / factor
+    thin = np.minimum(probability, 1 - probability) * trials < FEW_SAMPLES
+    if thin.any():  # as for a probability, the interval must hold the distribution-free one
+        free_low, free_high = np.clip(binomial_limits(probability * trials, trials), 1e-9, 1 - 1e-9)
+        low = np.where(thin, np.minimum(low, logs_at(free_low).value), low)
+        high = np.where(thin, np.maximum(high, logs_at(free_high).value), high)
+    return Interval(value, low, high)
+
+
 def _fade_margin(data: Evidence, outage: Array) -> Estimate:
-    logs = data.logs(Figure.QUANTILE, outage).widened(data.redundancy_at(outage))
+    logs = _log_quantile(data, outage)
     value, high, low = np.multiply(logs, -10 / np.log(10))
     return Interval(value, low, high), data.is_beyond(np.exp(logs.value) * data["mean"], outage)
 
 
 def _intensity_quantile(data: Evidence, probability: Array) -> Estimate:
-    ratios = data.each_draw(Figure.QUANTILE, probability)
-    logs = interval(np.log(ratios * data.each_draw(Figure.MEAN, np.zeros(1))))
-    found = Interval(*np.exp(logs.widened(data.redundancy_at(probability))) * data.scale)
+    logs = _log_quantile(data, probability, np.log(data.each_draw(Figure.MEAN, np.zeros(1))))
+    found = Interval(*np.exp(logs) * data.scale)
     return found, data.is_beyond(found.value, probability)
 
 
