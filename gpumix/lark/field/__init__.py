@@ -1,0 +1,1 @@
+"""LARK in space: gamma random fields, smoothed by a kernel, behind Poisson counts."""

@@ -1,0 +1,191 @@
+"""From a study to posterior draws: choosing the lattice, and running until the chains agree."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpumix.diagnostics import converged, rhat_and_ess
+from gpumix.lark.field.bases import Lattice, Regions
+from gpumix.lark.field.hamiltonian import Chains
+from gpumix.lark.field.posterior import Posterior, State
+from gpumix.lark.field.priors import median_width, posterior_of
+from gpumix.lark.field.raster import sides
+from gpumix.lark.field.roaming import RoamingGaussian
+from gpumix.lark.field.settings import FieldPrior, FieldSampler, RiskPrior
+from gpumix.lark.field.smoothers import Adjacency, Gaussian, Matrix, Smoother
+from gpumix.lark.field.study import Study
+from gpumix.rows import Array
+
+MAX_SOURCES = 100_000
+MAX_DRAW_BYTES = 2**31
+CELLS = {1: (64, 2048), 2: (16, 96)}  # the least and most along the longer side, by dimensions
+MARGIN_WIDTHS = 4  # opposite edges of the window then correlate by 2%
+MAX_PILOTS, PILOT_ITERATIONS, PILOT_STEPS = 9, 80, 40
+STICKY_SHAPE, ROAMING_SHAPE = 0.08, 0.12
+PROBES = 12
+LOST_RHAT = 1.2
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Arrays begin with (chain, draw)."""
+
+    posterior: Posterior
+    values: dict[str, Array]
+    rhat: float
+    ess: float
+    unresolved: bool
+
+    def flat(self, name: str) -> Array:
+        return self.values[name].reshape(-1, *self.values[name].shape[2:])
+
+
+def infer(
+    study: Study,
+    kernel: Any,
+    prior: FieldPrior | RiskPrior,
+    sampler: FieldSampler,
+    rng: np.random.Generator,
+    tick: Callable[[], object] = lambda: None,
+) -> Draws:
+    def start(smoother: Smoother, around: Array | None = None) -> Chains[Posterior]:
+        _check_size(smoother, sampler)
+        posterior = posterior_of(study, smoother, prior)
+        position = posterior.start(posterior.scattered(sampler.chains, rng) if around is None else around, rng)
+        return Chains(posterior, position, posterior.first_root(), rng, tick)
+
+    if study.regions is None:
+        chains = _on_fitting_lattice(start, study, median_width(study, prior), sampler.cells)
+    elif isinstance(kernel, str):
+        chains = start(Adjacency(Regions(study.regions)))
+    else:
+        chains = start(Matrix(Regions(study.regions), kernel))
+    return _run(chains, sampler)
+
+
+def _check_size(smoother: Smoother, sampler: FieldSampler) -> None:
+    if smoother.sources > MAX_SOURCES:
+        raise ValueError(
+            f"the kernel has {smoother.sources:,} sources, where the limit is {MAX_SOURCES:,}"
+        )
+    size = 4 * sampler.chains * sampler.draws * smoother.basis.size
+    if size > MAX_DRAW_BYTES:
+        raise ValueError(
+            f"{sampler.chains} chains of {sampler.draws:,} draws need {size / 2**30:.1f} GiB for "
+            f"one field; the limit is {MAX_DRAW_BYTES // 2**30} GiB"
+        )
+
+
+def _on_fitting_lattice(
+    start: Callable[..., Chains[Posterior]], study: Study, width: float, cells: int | None
+) -> Chains[Posterior]:
+    """Short runs on ever finer lattices, until one is fine enough for the kernel they find."""
+    coarsest, finest = (study.side / (cells or each) for each in CELLS[len(study.bounds)])
+    spacing, margin, guess, settled = coarsest, MARGIN_WIDTHS * width, None, False
+    cells_per_source = 1.0
+    for _ in range(MAX_PILOTS):
+        lattice = Lattice.over(study.bounds, spacing, min(margin, study.side))
+        smoother = RoamingGaussian(lattice, cells_per_source) if cells_per_source > 1 else Gaussian(lattice)
+        chains = start(smoother, guess)
+        if settled:
+            break
+        visited = chains.warm_up(PILOT_ITERATIONS, PILOT_STEPS)[PILOT_ITERATIONS // 2 :]
+        values = _record(chains.target, chains.target.state(np.concatenate(visited, dtype=float)))
+        guess = chains.position[:, : chains.target.globals].astype(float)
+        margin = MARGIN_WIDTHS * np.quantile(smoother.axis_widths(values["kernel"])[1], 0.75)
+        wanted = max(_wanted_spacing(chains.target, values), finest)
+        settled, spacing = wanted > spacing / 1.5, min(wanted, spacing)
+        cell_shape = np.median(values["shape"]) * spacing ** len(lattice.shape) / smoother.source_size
+        cells_per_source = ROAMING_SHAPE / cell_shape if cell_shape < STICKY_SHAPE else 1.0
+        settled &= np.median(values['shape']) > STICKY_SHAPE / 3 or smoother.shifts > 0
+        0 and print('   pilot',lattice.shape,smoother.sources,'a',np.median(values['shape']).round(4),'w',np.exp(np.median(values['kernel'][:,0])).round(4),round(chains.step,4))
+    return chains
+
+
+def _wanted_spacing(posterior: Posterior, values: dict[str, Array]) -> float:
+    """The kernel's narrow width, or infinity where a finer lattice would show nothing more."""
+    smoother = posterior.smoother
+    assert isinstance(smoother, Gaussian)
+    lattice = smoother.basis
+    cells = np.prod(np.maximum(sides(lattice.bounds) / lattice.spacing, 1))
+    cluster_size = np.median(values["cases"][:, 0] / values["shape"]) / cells
+    cluster_size *= smoother.columns / smoother.sources
+    if cluster_size < 0.5:
+        return math.inf
+    observation = lattice.spacing * (cells / posterior.design.resolved) ** (1 / len(lattice.shape))
+    narrow = float(np.median(smoother.axis_widths(values["kernel"])[0]))
+    if narrow < lattice.spacing / 2.5:  # all that this lattice can tell is that it is too coarse
+        return max(lattice.spacing / 2, observation / 2)
+    # Large clusters are located more precisely, and so show the lattice sooner.
+    widths = np.clip(1.5 * cluster_size**-0.1, 0.8, 1.3)
+    return max(widths * math.hypot(narrow, smoother.blur), observation / 2)
+
+
+def _record(posterior: Posterior, state: State) -> dict[str, Array]:
+    """Expected `cases` by term, and `spared` were each relative factor without effect."""
+    design, everyone = posterior.design, posterior.design.everyone
+    latent = (design.latent[everyone] @ state.field.T).T
+    relative, excess = design.relative[everyone], posterior.excess[everyone]
+    at_zero = state.coefficients * np.exp(-state.log_ratios @ posterior.relative_mean)[:, None]
+    multipliers = np.exp(state.log_ratios @ relative.T)
+    exposures = np.column_stack([np.vecdot(multipliers, latent), multipliers @ excess])
+    rows = multipliers * (at_zero[:, :1] * latent + at_zero[:, 1:] @ excess.T)
+    spared = -np.einsum("br,brf->bf", rows, np.expm1(-state.log_ratios[:, None] * relative))
+    return {
+        "cases": at_zero * exposures,
+        "spared": spared,
+        "coefficients": at_zero / design.people,
+        "log_ratios": state.log_ratios,
+        "shape": np.exp(state.log_shape),
+        "kernel": state.kernel,
+        "field": (state.field * state.coefficients[:, :1] / design.people).astype(np.float32),
+    }
+
+
+def _run(chains: Chains[Posterior], sampler: FieldSampler) -> Draws:
+    """Each extension doubles the run, of which `sampler.draws` evenly spaced draws are kept."""
+    posterior = chains.target
+    chains.warm_up(sampler.warmup)
+    values = _draw(chains, sampler.draws, thin=1)
+    rhat, ess = _diagnose(posterior, values)
+    for extension in range(sampler.extensions):
+        if converged(np.array(rhat), np.array(ess)):
+            break
+        if rhat > LOST_RHAT:  # more likely an unfinished warm-up than slow mixing
+            chains.warm_up(2 * sampler.warmup)
+            values = _draw(chains, sampler.draws, 2**extension)
+        else:
+            more = _draw(chains, sampler.draws, 2**extension)
+            values = {name: np.hstack([values[name], more[name]])[:, 1::2] for name in values}
+        rhat, ess = _diagnose(posterior, values)
+
+    unresolved = False
+    if isinstance(posterior.smoother, Gaussian):
+        wanted = _wanted_spacing(posterior, {k: np.concatenate(v) for k, v in values.items()})
+        unresolved = wanted < posterior.smoother.basis.spacing / 1.9
+    return Draws(posterior, values, rhat, ess, unresolved)
+
+
+def _draw(chains: Chains[Posterior], draws: int, thin: int) -> dict[str, Array]:
+    records = []
+    for _ in range(draws):
+        for _ in range(thin):
+            chains.advance()
+        records.append(_record(chains.target, chains.target.state(chains.position.astype(float))))
+    return {name: np.stack([record[name] for record in records], 1) for name in records[0]}
+
+
+def _diagnose(posterior: Posterior, values: dict[str, Array]) -> tuple[float, float]:
+    """The worst over every parameter, and over the field at nodes spread through the cases."""
+    design = posterior.design
+    crowding = np.cumsum(design.latent[: design.everyone.start].sum(0))
+    probes = np.searchsorted(crowding, crowding[-1] * (np.arange(PROBES) + 0.5) / PROBES)
+    watched = [values[name] for name in ("cases", "log_ratios", "kernel")]
+    watched += [values["shape"][..., None], values["field"][..., probes]]
+    rhat, ess = rhat_and_ess(np.moveaxis(np.concatenate(watched, 2), 2, 0))
+    if np.isnan(rhat).all():  # no chain ever moved
+        return math.inf, 0.0
+    return float(np.nanmax(rhat)), float(np.nanmin(ess))

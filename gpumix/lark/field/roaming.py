@@ -1,0 +1,77 @@
+"""Sources that move, for fields made of a few strong clusters.
+
+Tied to a lattice, nearly every source of such a field is shut, and a cluster can shift only
+when a neighbour happens to open: the chains stick. But displacing the atoms of a gamma field
+independently leaves its law alone. So a few sources, each holding about one atom and free to
+wander from its home, give the same field with a smooth posterior.
+"""
+
+import math
+
+import numpy as np
+
+from gpumix.lark.field.bases import Lattice
+from gpumix.lark.field.raster import Raster
+from gpumix.lark.field.smoothers import Gaussian, Pullback
+from gpumix.rows import Array
+
+MIN_HOMES = 6  # along an axis
+NEAR = np.arange(-1, 2)
+
+
+class RoamingGaussian(Gaussian):
+    """A source's shift is standard normal, in units of the distance between homes."""
+
+    def __init__(self, lattice: Lattice, cells_per_source: float) -> None:
+        super().__init__(lattice)
+        lengths = np.array(lattice.shape)
+        homes = np.ceil(lengths / cells_per_source ** (1 / len(lengths))).astype(int)
+        homes = np.minimum(np.maximum(homes, MIN_HOMES), lengths)
+        self._plots = Raster.even(np.outer(lengths, [0, 1]), homes)
+        self._homes = self._plots.centres().T
+        self._range = (lengths / homes)[:, None]
+        self.sources, self.shifts = int(homes.prod()), self._homes.size
+        self._cells = lattice.size / self.sources
+        self.source_size *= self._cells
+        self.roughness *= self._cells
+        self.blur *= math.sqrt(2)  # one spline lays a source down, and another reads the field
+
+    def place(self, sources: Array, shifts: Array) -> tuple[Array, Pullback]:
+        batch, shape = len(sources), self.basis.shape
+        places = self._homes + self._range * shifts.reshape(batch, len(shape), -1)
+        nearest = np.rint(places)
+        below, above = 0.5 - (places - nearest), 0.5 + (places - nearest)
+        # Both are (axis, near node, batch, source).
+        splines = np.array([below**2 / 2, 0.5 + below * above, above**2 / 2]).transpose(2, 0, 1, 3)
+        slopes = np.array([-below, below - above, above]).transpose(2, 0, 1, 3)
+
+        nodes = np.arange(batch)[:, None]
+        for axis, length in enumerate(shape):
+            near = nearest[:, axis].astype(int) + NEAR[:, None, None]
+            nodes = nodes[..., None, :, :] * length + near % length
+        masses = sources * self._cells
+        weights = _outer(*splines)
+        laid = np.bincount(nodes.ravel(), (weights * masses).ravel(), batch * self.basis.size)
+
+        def pull_back(by_laid: Array) -> tuple[Array, Array]:
+            around, stencil = by_laid.ravel()[nodes], tuple(range(len(shape)))
+            by_places = [
+                (around * _outer(*splines[:axis], slopes[axis], *splines[axis + 1 :])).sum(stencil)
+                for axis in stencil
+            ]
+            by_shifts = np.stack(by_places, 1) * self._range * masses[:, None]
+            return (around * weights).sum(stencil) * self._cells, by_shifts.reshape(batch, -1)
+
+        return laid.reshape(batch, -1).astype(sources.dtype), pull_back
+
+    def gather(self, by_column: Array) -> tuple[Array, Array]:
+        nodes = np.indices(self.basis.shape).reshape(len(self._homes), -1)
+        owner = self._plots.locate(nodes.T)
+        moments = np.insert((nodes - self._homes[:, owner]) / self._range, 0, 1, axis=0)
+        sums = np.array([[np.bincount(owner, row * each) for each in moments] for row in by_column])
+        shifts = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
+        return sums[:, 0], shifts.reshape(len(sums), -1)
+
+
+def _outer(first: Array, second: Array | None = None) -> Array:
+    return first if second is None else first[:, None] * second
