@@ -26,7 +26,7 @@ _HOMES = {
     "simulate": "simulation",
     "Status": "status",
 }
-_PACKAGES = ("rivals",)
+_PACKAGES = ("lark", "rivals")
 
 
 def __getattr__(name: str) -> Any:

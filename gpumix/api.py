@@ -30,7 +30,11 @@ KEEP_ALL_UP_TO = 1000  # series
 KEEP_FEW = 12  # draws a pixel: a map of 3,636 frames then takes less room than its input
 
 # For each kind of result, the module and the function that turn its groups into an object.
-KINDS = {"fit": ("gpumix.result", "Fit.from_groups")}
+KINDS = {
+    "fit": ("gpumix.result", "Fit.from_groups"),
+    "field": ("gpumix.lark.field.result", "FieldFit.from_groups"),
+    "risk": ("gpumix.lark.field.result", "RiskFit.from_groups"),
+}
 
 
 def fit(

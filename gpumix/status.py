@@ -16,3 +16,4 @@ class Status(IntFlag):
     SPIKE = 128  # some of it is narrower than any density that can be fitted
     PEDESTAL = 256  # no dark was given, and the camera's offset seems to matter
     MASKED = 512
+    UNRESOLVED = 8192  # a field has clusters too narrow for its lattice

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 # Each of these modules has `add(commands)`, which declares its parsers and their `run`.
-COMMANDS = ("demo", "fit", "info", "export", "centroid", "simulate")
+COMMANDS = ("demo", "fit", "info", "export", "centroid", "simulate", "lark")
 
 
 def build_parser() -> argparse.ArgumentParser:

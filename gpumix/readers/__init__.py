@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumix.readers.arrays import array_contents
 from gpumix.readers.blocks import Absent
-from gpumix.readers.choose import choose_dark, choose_with_dark
+from gpumix.readers.choose import choose, choose_dark, choose_with_dark
 from gpumix.readers.coordinates import measurements
 from gpumix.readers.errors import InputError
 from gpumix.readers.formats import file_contents
@@ -17,9 +17,10 @@ from gpumix.readers.stored import Contents, Stored
 from gpumix.recording import Recording
 from gpumix.rows import Array
 
-__all__ = ["Absent", "RawLayout", "read", "read_dark"]
+__all__ = ["Absent", "RawLayout", "read", "read_array", "read_dark"]
 
 MAX_DARK_BYTES = 2**33
+MAX_ARRAY_VALUES = 2**27
 
 
 def read(
@@ -49,6 +50,17 @@ def read_dark(
     """A dark reference, in memory: a stack, a frame, a series or a number, as stored."""
     arrays, source = _open(data, raw, absent)
     return _dark(choose_dark(arrays, _name(variable), source), source, absent)
+
+
+def read_array(path: str | os.PathLike[str]) -> Array:
+    """The only array of a file, in memory and with its axes as stored."""
+    arrays, source = _open(path, None, "refuse")
+    stored = choose(arrays, None, source)[1]
+    if np.prod(stored.shape, dtype=float) > MAX_ARRAY_VALUES:
+        raise InputError(
+            f"{source} has shape {stored.shape}, and the limit is {MAX_ARRAY_VALUES:,} values"
+        )
+    return np.asarray(stored.load(source, "refuse"))
 
 
 def _name(variable: str | int | None) -> str | None:

@@ -17,12 +17,13 @@ from gpumix.readers.text import text_contents
 from gpumix.readers.video import video_contents
 from gpumix.readers.zarr_stores import is_zarr, url_contents, zarr_contents, zip_contents
 
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc")
 READERS: dict[str, Callable[[Path], Contents]] = {
     **FRAME_READERS,
     **dict.fromkeys([".h5", ".hdf5", ".hdf", ".he5", ".nxs", ".bgdata"], hdf5_contents),
     **dict.fromkeys([".nc", ".nc4", ".cdf"], netcdf_contents),
     **dict.fromkeys([".mp4", ".m4v", ".avi", ".mov", ".mkv", ".webm", ".wmv"], video_contents),
-    **dict.fromkeys([".csv", ".tsv", ".txt", ".dat", ".asc"], text_contents),
+    **dict.fromkeys(TEXT_SUFFIXES, text_contents),
     ".lvm": lvm_contents,
     ".mat": mat_contents,
     ".npz": npz_contents,

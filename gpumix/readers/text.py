@@ -20,7 +20,7 @@ BEFORE_TIME = re.compile(r"^(?!\d{4})([^:]* )?(?=\d\d:)")
 DECORATED_NUMBER = re.compile(r"""[-+$€£('="]*\s?\d[\d.,]*\s?[^\d]{0,4}""")
 
 
-def text_contents(path: Path) -> Contents:
+def read_table(path: Path) -> Table:
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError(
@@ -29,8 +29,13 @@ def text_contents(path: Path) -> Contents:
         )
     table = find_table(text)
     _check_widths(table)
+    return table
+
+
+def text_contents(path: Path) -> Contents:
+    table = read_table(path)
     width = max(len(row.cells) for row in table.body)
-    columns = [column for column in range(width) if _is_numeric(table, column)]
+    columns = [column for column in range(width) if is_numeric(table, column)]
     mark = decimal_mark(table.body, columns, table.separator)
     headings = [
         table.names.at(column).lstrip("# ") if table.names else "" for column in range(width)
@@ -66,7 +71,7 @@ def _check_widths(table: Table) -> None:
             )
 
 
-def _is_numeric(table: Table, column: int) -> bool:
+def is_numeric(table: Table, column: int) -> bool:
     cells = [cell for row in table.body if not is_missing(cell := row.at(column))]
     sample = cells[:SAMPLE_LINES]
     if column not in table.filled and not table.names and not all(map(is_number, sample)):

@@ -38,8 +38,7 @@ class Lattice:
     @property
     def fine(self) -> Raster:
         """Cells so narrow that where a point lies within one says next to nothing."""
-        padded = self.bounds + np.outer(sides(self.bounds) == 0, [0, self.spacing])
-        return Raster.spaced(padded, self.spacing / 2)
+        return Raster.spaced(self.bounds, self.spacing / 2)
 
     def patches(self, centres: Array) -> Array:
         return self.fine.locate(centres)

@@ -10,7 +10,6 @@ from gpumix.rows import Array
 
 ACCEPTANCE = 0.8
 DURATION = 4.0  # of a mean trajectory, in posterior standard deviations
-MAX_STEPS = 256
 WINDOW_ENDS = (0.15, 0.3, 0.5, 0.85)  # as fractions of the warm-up
 
 
@@ -33,22 +32,26 @@ class Chains(Generic[T]):
         position: Array,
         root: Array,
         rng: np.random.Generator,
+        max_steps: int,
         tick: Callable[[], object] = lambda: None,
     ) -> None:
         """`root` is a Cholesky factor of a first guess at the global coordinates' covariance."""
         self.target, self.root, self.rng = target, root, rng
         self.position = position.astype(np.float32)
-        self.scales = target.scales
+        self.scales, self.max_steps = target.scales, max_steps
         self.step, self._tick = 0.05, tick
 
     @np.errstate(all="ignore")  # a trajectory that overflows ends in NaN, and is rejected
-    def advance(self, max_steps: int = MAX_STEPS) -> float:
+    def advance(self, max_steps: float = math.inf) -> float:
         """Make one transition, and return the mean chance of acceptance."""
         rng, chains = self.rng, len(self.position)
-        steps = math.ceil(min(DURATION / self.step, max_steps) * rng.uniform(0.5, 1.5))
+        steps = math.ceil(
+            min(DURATION / self.step, self.max_steps, max_steps) * rng.uniform(0.5, 1.5)
+        )
         # The occasional short step frees a chain from a corner too tight for the usual one.
         step = self.step * np.minimum(rng.uniform(0.2, 3, (chains, 1)), 1)
-        momentum = rng.standard_normal(self.position.shape, np.float32)
+        momentum = np.empty_like(self.position)
+        rng.standard_normal(dtype=np.float32, out=momentum)
         start_energy = self._energy(self.position, momentum)
         position = self._leapfrog(momentum, step, steps)
 
@@ -80,7 +83,7 @@ class Chains(Generic[T]):
             momentum += force() if remaining else force() / 2
         return position
 
-    def warm_up(self, iterations: int, max_steps: int = MAX_STEPS) -> list[Array]:
+    def warm_up(self, iterations: int, max_steps: float = math.inf) -> list[Array]:
         """Tune the step and the covariance, and return the positions visited."""
         ends = [round(fraction * iterations) for fraction in WINDOW_ENDS]
         visited, window = [], []

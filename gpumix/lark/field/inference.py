@@ -10,11 +10,12 @@ import numpy as np
 from gpumix.diagnostics import converged, rhat_and_ess
 from gpumix.lark.field.bases import Lattice, Regions
 from gpumix.lark.field.hamiltonian import Chains
-from gpumix.lark.field.posterior import Posterior, State
+from gpumix.lark.field.layers import Layer
+from gpumix.lark.field.posterior import Posterior
 from gpumix.lark.field.priors import median_width, posterior_of
 from gpumix.lark.field.raster import sides
 from gpumix.lark.field.roaming import RoamingGaussian
-from gpumix.lark.field.settings import FieldPrior, FieldSampler, RiskPrior
+from gpumix.lark.field.settings import KERNELS, FieldPrior, FieldSampler, RiskPrior
 from gpumix.lark.field.smoothers import Adjacency, Gaussian, Matrix, Smoother
 from gpumix.lark.field.study import Study
 from gpumix.rows import Array
@@ -25,6 +26,7 @@ CELLS = {1: (64, 2048), 2: (16, 96)}  # the least and most along the longer side
 MARGIN_WIDTHS = 4  # opposite edges of the window then correlate by 2%
 MAX_PILOTS, PILOT_ITERATIONS, PILOT_STEPS = 9, 80, 40
 STICKY_SHAPE, ROAMING_SHAPE = 0.08, 0.12
+MAX_STEPS, MAX_ROAMING_STEPS = 256, 64  # in a mean trajectory
 PROBES = 12
 LOST_RHAT = 1.2
 
@@ -40,7 +42,17 @@ class Draws:
     unresolved: bool
 
     def flat(self, name: str) -> Array:
-        return self.values[name].reshape(-1, *self.values[name].shape[2:])
+        chains, draws, *others = self.values[name].shape
+        return self.values[name].reshape(chains * draws, *others)
+
+
+def needs_regions(kernel: Any, regions: object) -> bool:
+    if isinstance(kernel, str) and kernel not in KERNELS:
+        raise ValueError(f"kernel must be {', '.join(KERNELS)} or a matrix, not {kernel!r}")
+    gaussian = isinstance(kernel, str) and kernel == "gaussian"
+    if regions is not None and (gaussian or not isinstance(regions, Layer)):
+        raise ValueError("regions are Points, a Grid or Areas, for an adjacency or matrix kernel")
+    return not gaussian
 
 
 def infer(
@@ -54,8 +66,10 @@ def infer(
     def start(smoother: Smoother, around: Array | None = None) -> Chains[Posterior]:
         _check_size(smoother, sampler)
         posterior = posterior_of(study, smoother, prior)
-        position = posterior.start(posterior.scattered(sampler.chains, rng) if around is None else around, rng)
-        return Chains(posterior, position, posterior.first_root(), rng, tick)
+        around = posterior.scattered(sampler.chains, rng) if around is None else around
+        steps = MAX_ROAMING_STEPS if smoother.shifts else MAX_STEPS
+        position = posterior.start(around, rng)
+        return Chains(posterior, position, posterior.first_root(), rng, steps, tick)
 
     if study.regions is None:
         chains = _on_fitting_lattice(start, study, median_width(study, prior), sampler.cells)
@@ -82,26 +96,28 @@ def _check_size(smoother: Smoother, sampler: FieldSampler) -> None:
 def _on_fitting_lattice(
     start: Callable[..., Chains[Posterior]], study: Study, width: float, cells: int | None
 ) -> Chains[Posterior]:
-    """Short runs on ever finer lattices, until one is fine enough for the kernel they find."""
+    """Short runs on ever finer lattices, until one is fine enough for the field that they find."""
     coarsest, finest = (study.side / (cells or each) for each in CELLS[len(study.bounds)])
-    spacing, margin, guess, settled = coarsest, MARGIN_WIDTHS * width, None, False
-    cells_per_source = 1.0
+    margin = min(MARGIN_WIDTHS * width, study.side)
+    smoother = Gaussian(Lattice.over(study.bounds, coarsest, margin))
+    chains = start(smoother)
     for _ in range(MAX_PILOTS):
-        lattice = Lattice.over(study.bounds, spacing, min(margin, study.side))
-        smoother = RoamingGaussian(lattice, cells_per_source) if cells_per_source > 1 else Gaussian(lattice)
-        chains = start(smoother, guess)
+        pilot, spacing = chains.target, smoother.basis.spacing
+        visited = chains.warm_up(PILOT_ITERATIONS, PILOT_STEPS)[PILOT_ITERATIONS // 2 :]
+        values = _record(pilot, np.concatenate(visited))
+        wanted = max(_wanted_spacing(pilot, values), finest)
+        shape = float(np.median(values["shape"]))
+        # Chains that were stuck cannot have told how few sources the field needs.
+        settled = wanted > spacing / 1.5 and (smoother.shifts or shape > STICKY_SHAPE / 3)
+
+        margin = MARGIN_WIDTHS * np.quantile(smoother.axis_widths(values["kernel"])[1], 0.75)
+        lattice = Lattice.over(study.bounds, min(wanted, spacing), min(margin, study.side))
+        shape *= lattice.spacing ** len(lattice.shape) / smoother.source_size
+        roaming = shape < STICKY_SHAPE
+        smoother = RoamingGaussian(lattice, ROAMING_SHAPE / shape) if roaming else Gaussian(lattice)
+        chains = start(smoother, chains.position[:, : pilot.globals].astype(float))
         if settled:
             break
-        visited = chains.warm_up(PILOT_ITERATIONS, PILOT_STEPS)[PILOT_ITERATIONS // 2 :]
-        values = _record(chains.target, chains.target.state(np.concatenate(visited, dtype=float)))
-        guess = chains.position[:, : chains.target.globals].astype(float)
-        margin = MARGIN_WIDTHS * np.quantile(smoother.axis_widths(values["kernel"])[1], 0.75)
-        wanted = max(_wanted_spacing(chains.target, values), finest)
-        settled, spacing = wanted > spacing / 1.5, min(wanted, spacing)
-        cell_shape = np.median(values["shape"]) * spacing ** len(lattice.shape) / smoother.source_size
-        cells_per_source = ROAMING_SHAPE / cell_shape if cell_shape < STICKY_SHAPE else 1.0
-        settled &= np.median(values['shape']) > STICKY_SHAPE / 3 or smoother.shifts > 0
-        0 and print('   pilot',lattice.shape,smoother.sources,'a',np.median(values['shape']).round(4),'w',np.exp(np.median(values['kernel'][:,0])).round(4),round(chains.step,4))
     return chains
 
 
@@ -124,8 +140,9 @@ def _wanted_spacing(posterior: Posterior, values: dict[str, Array]) -> float:
     return max(widths * math.hypot(narrow, smoother.blur), observation / 2)
 
 
-def _record(posterior: Posterior, state: State) -> dict[str, Array]:
+def _record(posterior: Posterior, position: Array) -> dict[str, Array]:
     """Expected `cases` by term, and `spared` were each relative factor without effect."""
+    state = posterior.state(position.astype(float))
     design, everyone = posterior.design, posterior.design.everyone
     latent = (design.latent[everyone] @ state.field.T).T
     relative, excess = design.relative[everyone], posterior.excess[everyone]
@@ -174,7 +191,7 @@ def _draw(chains: Chains[Posterior], draws: int, thin: int) -> dict[str, Array]:
     for _ in range(draws):
         for _ in range(thin):
             chains.advance()
-        records.append(_record(chains.target, chains.target.state(chains.position.astype(float))))
+        records.append(_record(chains.target, chains.position))
     return {name: np.stack([record[name] for record in records], 1) for name in records[0]}
 
 

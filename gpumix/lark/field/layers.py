@@ -51,6 +51,16 @@ class Layer(ABC):
             plural = "s" if len(units) > 1 else ""
             raise ValueError(f"{problem}: {noun}{plural} {', '.join(map(str, names))}{more}")
 
+    def require_amounts(self, name: str) -> None:
+        """A raster may have gaps, but a point with no value is a mistake."""
+        absent = np.isnan(self.values) & isinstance(self, Points)
+        self.refuse(absent | np.isinf(self.values), f"{name} are missing or infinite")
+        self.refuse(self.values < 0, f"{name} are negative")
+
+    def require_counts(self, name: str) -> None:
+        self.require_amounts(name)
+        self.refuse(self.values % 1 > 0, f"{name} are not whole numbers")
+
 
 class Points(Layer):
     """Places as (n, 2) columns x and y, or (n,) on a line, with one value or a value each.
@@ -107,6 +117,13 @@ class Tiling(Layer):
     def locate(self, places: Array) -> Array:
         cells = self.raster.locate(places)
         return np.where(cells == OUTSIDE, OUTSIDE, self.units.ravel()[cells])
+
+    def has_units_of(self, other: Layer) -> bool:
+        return (
+            isinstance(other, Tiling)
+            and np.array_equal(self.units, other.units)
+            and np.array_equal(self.bounds, other.bounds)
+        )
 
     def sizes(self) -> Array:
         cells = np.bincount(self.units[self.units != OUTSIDE], minlength=len(self.values))

@@ -96,9 +96,13 @@ class Posterior:
         position = np.zeros((len(around), len(self.scales)))
         position[:, : self.globals] = around
         state = self.state(position)
-        flat, unsmooth = self.smoother.smooth(np.ones((len(around), self.smoother.columns)), state.kernel)
+        flat, unsmooth = self.smoother.smooth(
+            np.ones((len(around), self.smoother.columns)), state.kernel
+        )
         exposure = state.shares[:, :1] * np.exp(around[:, :1]) * self._reach
-        state = state._replace(field=flat, coefficients=state.shares * np.exp(around[:, :1]) / self.priors.exposures)
+        state = state._replace(
+            field=flat, coefficients=state.shares * np.exp(around[:, :1]) / self.priors.exposures
+        )
         surplus = self._likelihood_gradients(state)[0]
         expected, _ = self.smoother.gather(unsmooth(exposure)[0].clip(0))
         found, shifts = self.smoother.gather(unsmooth(exposure + surplus)[0].clip(0))
@@ -140,7 +144,9 @@ class Posterior:
         """Always in double precision."""
         state = self.state(position.astype(float))
         means = self._sum(self._rows(state)[0])
-        normals = np.hstack([position[:, self.terms : self.globals], position[:, self._shifts]], dtype=float)
+        normals = np.hstack(
+            [position[:, self.terms : self.globals], position[:, self._shifts]], dtype=float
+        )
         return (
             np.vecdot(self.design.counts, np.log(means[:, :-1]))
             - means[:, -1]
@@ -164,7 +170,14 @@ class Posterior:
         by_contrasts = (by_log_sizes - by_total * state.shares) @ self._contrasts.T
         by_normals = np.concatenate([(by_shape + by_prior[1])[:, None], by_kernel, by_ratios], 1)
         by_normals = by_normals @ self.priors.mixing - position[:, self.terms : self.globals]
-        parts = [by_total, by_contrasts, by_normals, by_body, by_gate, by_shifts - position[:, self._shifts]]
+        parts = [
+            by_total,
+            by_contrasts,
+            by_normals,
+            by_body,
+            by_gate,
+            by_shifts - position[:, self._shifts],
+        ]
         return np.concatenate(parts, 1, dtype=position.dtype)
 
     def _rows(self, state: State) -> tuple[Array, Array, Array | float]:

@@ -19,7 +19,8 @@ class Raster:
 
     @classmethod
     def even(cls, bounds: Array, shape: Any) -> Self:
-        return cls(tuple(np.linspace(*ends, n + 1) for ends, n in zip(bounds, shape, strict=True)))
+        axes = zip(bounds, shape, strict=True)
+        return cls(tuple(np.linspace(low, high, cells + 1) for (low, high), cells in axes))
 
     @classmethod
     def spaced(cls, bounds: Array, step: float) -> Self:

@@ -73,5 +73,5 @@ class RoamingGaussian(Gaussian):
         return sums[:, 0], shifts.reshape(len(sums), -1)
 
 
-def _outer(first: Array, second: Array | None = None) -> Array:
-    return first if second is None else first[:, None] * second
+def _outer(*along_axes: Array) -> Array:
+    return along_axes[0] if len(along_axes) == 1 else along_axes[0][:, None] * along_axes[1]

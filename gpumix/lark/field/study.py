@@ -36,11 +36,15 @@ class Study:
     excess: Sequence[str] = ()
     relative: Sequence[str] = ()
     regions: Layer | None = None  # of an adjacency kernel or a kernel matrix
-    uninhabited: str = "cases have no population"
 
     @property
     def factors(self) -> list[str]:
         return list(dict.fromkeys([*self.excess, *self.relative]))
+
+    @property
+    def layers(self) -> list[Layer]:
+        layers = [*self.population, *self.cases, *self.maps.values(), self.regions]
+        return [layer for layer in layers if layer is not None]
 
     @cached_property
     def bounds(self) -> Array:
@@ -63,7 +67,7 @@ class Study:
         sites = self._sites(fine)
         pieces = _joined([self._cut(layer, sites) for layer in self.population])
         partition = self.cases[0]
-        known = [name for name in self.factors if name in partition.attributes]
+        known = [name for name in self.factors if name in partition.attributes.keys() - self.maps]
         located = isinstance(partition, Points)
         unit = pieces.site if located else partition.locate(pieces.centres)
         keys = [np.column_stack([unit, pieces.factors[:, [*map(self.factors.index, known)]]])]
@@ -73,23 +77,21 @@ class Study:
 
         numbers = classes(np.concatenate(keys))
         observation, *of_cases = np.split(numbers, np.cumsum([len(key) for key in keys[:-1]]))
-        counts = np.full(numbers.max() + 1, 0.0 if located else np.nan)
-        problem = self.uninhabited + (f" with the same {' and '.join(known)}" if known else "")
+        counts = np.zeros(numbers.max() + 1)
+        alike = f" with the same {' and '.join(known)}" if known else ""
         for layer, own in zip(self.cases, of_cases, strict=True):
-            layer.refuse((layer.values > 0) & ~np.isin(own, observation), problem)
-            given = ~np.isnan(layer.values)
-            counts[own[given]] = np.nan_to_num(counts[own[given]])
-            np.add.at(counts, own[given], layer.values[given])
-        observed = ~np.isnan(counts[observation])
-        self._check_coverage(pieces[observed])
-        return pieces[observed], observation[observed], np.nan_to_num(counts)
+            alone = (layer.values > 0) & ~np.isin(own, observation)
+            layer.refuse(alone, f"cases have no population{alike}")
+            np.add.at(counts, own, np.nan_to_num(layer.values))
+        pieces, observation = pieces[unit != OUTSIDE], observation[unit != OUTSIDE]
+        self._check_coverage(pieces)
+        return pieces, observation, counts
 
     def _sites(self, fine: Raster) -> Raster | Points:
         if isinstance(self.population[0], Points):
             places = np.concatenate([p.places for p in self.population if isinstance(p, Points)])
             return Points(places[:, ::-1])
-        layers = [*self.population, *self.cases, *self.maps.values(), self.regions]
-        rasters = [layer.raster for layer in layers if isinstance(layer, Tiling)]
+        rasters = [layer.raster for layer in self.layers if isinstance(layer, Tiling)]
         if isinstance(self.cases[0], Points):
             rasters.append(fine)
         if any(isinstance(layer, Points) for layer in [*self.maps.values(), self.regions]):
@@ -107,7 +109,8 @@ class Study:
             centres, widths, unit = layer.places, np.zeros_like(layer.places), _numbers(layer)
             people = layer.values
         else:
-            assert isinstance(layer, Tiling) and isinstance(sites, Raster)  # noqa: PT018
+            assert isinstance(layer, Tiling)
+            assert isinstance(sites, Raster)
             centres, widths = sites.centres(), sites.widths()
             unit = layer.locate(centres)
             with np.errstate(invalid="ignore"):
@@ -132,6 +135,11 @@ class Study:
             for layer in self.population if gap.any() else ():
                 faulty = np.isin(_numbers(layer), layer.locate(pieces.centres[gap]))
                 layer.refuse(faulty, f"there is {lack} for part of the population")
+        for name, values in zip(self.factors, pieces.factors.T, strict=True):
+            if not np.ptp(values):
+                raise ValueError(
+                    f"{name!r} is {values[0]:g} for everyone, so its effect is unknown"
+                )
 
 
 def classes(keys: Array) -> Array:
