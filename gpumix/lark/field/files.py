@@ -10,8 +10,8 @@ import pandas as pd
 
 from gpumix.lark.field.layers import Areas, Grid, Layer, Points
 from gpumix.readers import read_array
-from gpumix.readers.named_table import NamedTable
 from gpumix.readers.formats import TEXT_SUFFIXES
+from gpumix.readers.named_table import NamedTable
 from gpumix.rows import Array
 
 

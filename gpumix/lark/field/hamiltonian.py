@@ -10,6 +10,7 @@ from gpumix.rows import Array
 
 ACCEPTANCE = 0.8
 DURATION = 4.0  # of a mean trajectory, in posterior standard deviations
+STIFFNESS = 6  # a scale is never cut to fewer conditional standard deviations than this
 WINDOW_ENDS = (0.15, 0.3, 0.5, 0.85)  # as fractions of the warm-up
 
 
@@ -102,7 +103,10 @@ class Chains(Generic[T]):
     def _learn_metric(self, window: Array) -> None:
         split = self.target.globals
         # Each chain has its own, as each gives the strong clusters to different sources.
-        self.scales = np.clip(2 * window.std(0), self.target.scales / 300, self.target.scales)
+        # A coordinate that has moved little may only be slow, so it must also be held firmly.
+        pull = np.sqrt(np.mean([self.target.gradient(each) ** 2 for each in window], 0))
+        free = np.fmax(2 * window.std(0), STIFFNESS / np.maximum(pull, 1e-6))
+        self.scales = np.minimum(free, self.target.scales)
         self.scales[:, :split] = 1
         window = window[..., :split].astype(float)
         centred = (window - window.mean(0)).reshape(-1, window.shape[2])

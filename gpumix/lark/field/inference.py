@@ -20,7 +20,6 @@ from gpumix.lark.field.smoothers import Adjacency, Gaussian, Matrix, Smoother
 from gpumix.lark.field.study import Study
 from gpumix.rows import Array
 
-MAX_SOURCES = 100_000
 MAX_DRAW_BYTES = 2**31
 CELLS = {1: (64, 2048), 2: (16, 96)}  # the least and most along the longer side, by dimensions
 MARGIN_WIDTHS = 4  # opposite edges of the window then correlate by 2%
@@ -81,10 +80,6 @@ def infer(
 
 
 def _check_size(smoother: Smoother, sampler: FieldSampler) -> None:
-    if smoother.sources > MAX_SOURCES:
-        raise ValueError(
-            f"the kernel has {smoother.sources:,} sources, where the limit is {MAX_SOURCES:,}"
-        )
     size = 4 * sampler.chains * sampler.draws * smoother.basis.size
     if size > MAX_DRAW_BYTES:
         raise ValueError(

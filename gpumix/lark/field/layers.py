@@ -21,9 +21,11 @@ class Layer(ABC):
     bounds: Array
 
     def __init__(self, values: Any, attributes: Mapping[str, Any] | None, shape: tuple) -> None:
-        if not 0 < np.prod(shape) <= MAX_UNITS:
+        if 0 in shape:
+            raise ValueError(f"{type(self).__name__} was given no values")
+        if np.prod(shape) > MAX_UNITS:
             raise ValueError(
-                f"{type(self).__name__} takes 1 to {MAX_UNITS:,} values, not {np.prod(shape):,}"
+                f"{type(self).__name__} takes at most {MAX_UNITS:,} values, not {np.prod(shape):,}"
             )
         self.values = _one_each("values", values, shape)
         self.attributes = {

@@ -18,15 +18,20 @@ Pullback = Callable[[Array], tuple[Array, Array]]
 
 FLOOR = 1e-5  # the share of a Gaussian spread evenly, to keep a field above the FFT's rounding
 MIN_LOG = -30
+MAX_COLUMNS = 100_000
 
 
 class Smoother(ABC):
-    basis: Basis
-    sources: int
-    columns: int  # of the kernel
     shifts = 0  # coordinates that move the sources
     source_size = 1.0  # in the units that a source's shape and scale refer to
     roughness = 1.0  # the field's squared contrast if the sources' shape, and any width, is 1
+
+    def __init__(self, basis: Basis, columns: int) -> None:
+        if columns > MAX_COLUMNS:
+            raise ValueError(
+                f"the kernel would have {columns:,} sources, where the limit is {MAX_COLUMNS:,}"
+            )
+        self.basis, self.columns, self.sources = basis, columns, columns
 
     def place(self, sources: Array, shifts: Array) -> tuple[Array, Pullback]:
         """The mass in each column of the kernel."""
@@ -50,7 +55,7 @@ class Gaussian(Smoother):
     basis: Lattice
 
     def __init__(self, lattice: Lattice) -> None:
-        self.basis, self.sources, self.columns = lattice, lattice.size, lattice.size
+        super().__init__(lattice, lattice.size)
         self.blur = lattice.spacing / 2  # the standard deviation of a spline
         self.source_size = lattice.spacing ** len(lattice.shape)
         self.roughness = self.source_size / (4 * math.pi) ** (len(lattice.shape) / 2)
@@ -112,7 +117,7 @@ class Adjacency(Smoother):
     def __init__(self, regions: Regions) -> None:
         if not isinstance(regions.layer, Tiling):
             raise ValueError("points have no neighbours: give regions as a Grid or as Areas")
-        self.basis, self.sources, self.columns = regions, regions.size, regions.size
+        super().__init__(regions, regions.size)
         nodes = np.atleast_2d(regions.nodes(regions.layer.units))
         pairs = np.hstack([[each[:-1].ravel(), each[1:].ravel()] for each in (nodes, nodes.T)])
         pairs = pairs[:, (pairs[0] != pairs[1]) & (pairs != OUTSIDE).all(0)]
@@ -152,7 +157,7 @@ class Matrix(Smoother):
             np.isfinite(totals) & (totals > 0) & ((matrix < 0).sum(1) == 0)
         )
         regions.layer.refuse(faulty, "kernel weights are negative, missing or all zero")
-        self.basis, self.sources, self.columns = regions, matrix.shape[1], matrix.shape[1]
+        super().__init__(regions, matrix.shape[1])
         self._matrix, self._transposed = matrix, matrix.T
         self.roughness = float(np.mean((matrix * matrix).sum(1) / totals**2))
 

@@ -1,0 +1,217 @@
+"""Joint-distribution tests of the sampler that fields and risks share.
+
+Parameters come from the prior, written here from the model's definition, and counts from them.
+Alternating the sampler with fresh counts must then leave the prior as it is.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import integrate, stats
+from scipy.interpolate import BSpline
+
+from gpumix.lark import Areas, FieldPrior, Grid, Points, RiskPrior
+from gpumix.lark.field import sources
+from gpumix.lark.field.bases import Lattice, Regions
+from gpumix.lark.field.hamiltonian import Chains
+from gpumix.lark.field.posterior import GammaSizes, Posterior
+from gpumix.lark.field.priors import posterior_of
+from gpumix.lark.field.roaming import RoamingGaussian
+from gpumix.lark.field.smoothers import FLOOR, Adjacency, Gaussian, Matrix
+from gpumix.lark.field.study import Study
+
+WORLDS, ROUNDS = 1500, 12
+ROWS, COLUMNS = 3, 4
+CELLS = ROWS * COLUMNS
+BOUNDS = np.array([[0.0, ROWS], [0.0, COLUMNS]])
+PEOPLE = np.linspace(0.5, 2, CELLS)
+FUMES, BOYS = np.arange(CELLS) % 5.0, np.arange(CELLS) % 2.0
+DISTRICT = np.arange(CELLS) // 2
+WEIGHTS = np.random.default_rng(0).random((CELLS, 5)) ** 3
+SPLINE = BSpline.basis_element([-1.5, -0.5, 0.5, 1.5], extrapolate=False)
+LATTICE = Lattice(BOUNDS, 1.0, (7, 8))
+SPREADS = {"width": 0.8, "width_spread": 0.3, "contrast": 1.0, "contrast_spread": 0.3}
+
+
+def wrapped(offsets, length):
+    return (offsets + length // 2) % length - length // 2
+
+
+def gaussian_means(masses, kernel):
+    """Each cell's mean of a field that is smoothed node by node, and joined by splines."""
+    y, x = np.indices(LATTICE.shape).reshape(2, -1)
+    dy, dx = (wrapped(v[:, None] - v, n) for v, n in zip((y, x), LATTICE.shape, strict=True))
+    log_width, p, q = kernel.T
+    s = np.sqrt(1 + p**2 + q**2)
+    covariance = np.exp(2 * log_width) * np.array([[s + p, q], [q, s - p]])
+    precision = np.linalg.inv(covariance.transpose(2, 0, 1))
+    offsets = np.array([dx, dy])
+    weights = np.exp(-np.tensordot(precision, offsets[:, None] * offsets, 2) / 2)
+    weights = weights / weights.sum(1, keepdims=True) + FLOOR / LATTICE.size
+    over_cell = {k: SPLINE.integrate(k, k + 1) for k in range(-8, 9)}
+    along = [
+        np.vectorize(over_cell.get)(wrapped(np.arange(cells)[:, None] - np.arange(n), n))
+        for cells, n in zip((ROWS, COLUMNS), LATTICE.shape, strict=True)
+    ]
+    return np.einsum("wij,wj->wi", weights, masses) @ np.kron(*along).T
+
+
+def roaming_masses(values, shifts):
+    homes = (np.indices((6, 6)).reshape(2, -1) + 0.5 + shifts.reshape(-1, 2, 36)) / 6
+    y, x = (
+        np.nan_to_num(SPLINE(wrapped(homes[:, axis, :, None] * n - np.arange(n), n)))
+        for axis, n in enumerate(LATTICE.shape)
+    )
+    masses = (y * values[..., None]).transpose(0, 2, 1) @ x
+    return masses.reshape(len(values), -1) * LATTICE.size / 36
+
+
+def adjacent_means(values, kernel):
+    cells = np.indices((ROWS, COLUMNS)).reshape(2, -1).T
+    touching = np.abs(cells[:, None] - cells).sum(2) == 1
+    return values + np.exp(kernel) * (values @ touching.T) / touching.sum(1)
+
+
+def build(model, kernel):
+    grid = Grid(PEOPLE.reshape(ROWS, COLUMNS))
+    regions = None if kernel in ("gaussian", "roaming") else grid
+    smoother = {
+        "gaussian": lambda: Gaussian(LATTICE),
+        "roaming": lambda: RoamingGaussian(LATTICE, 10),
+        "adjacency": lambda: Adjacency(Regions(grid)),
+        "matrix": lambda: Matrix(Regions(grid), WEIGHTS),
+    }[kernel]()
+    if model == "field":
+        study = Study([Grid(np.ones((ROWS, COLUMNS)))], [grid], regions=regions)
+        scale = {"shape": 0.8, "shape_spread": 0.5, "scale": 0.5} if kernel == "adjacency" else {}
+        return posterior_of(study, smoother, FieldPrior(**SPREADS, **scale, scale_spread=0.5))
+    maps = {"fumes": Grid(FUMES.reshape(ROWS, -1)), "boy": Grid(BOYS.reshape(ROWS, -1))}
+    cases = Areas(DISTRICT.reshape(ROWS, -1), np.full(CELLS // 2, 2))
+    study = Study([cases], [grid], maps, ["fumes"], ["boy"], regions)
+    return posterior_of(study, smoother, RiskPrior(**SPREADS, source_shape=1.5, ratio_spread=0.6))
+
+
+def draw_prior(posterior, rng):
+    """Positions, from the gamma and normal variates that the model is stated in."""
+    priors, smoother = posterior.priors, posterior.smoother
+    scores = rng.normal(size=(WORLDS, len(priors.centre)))
+    shape = np.exp(priors.centre[0] + scores @ priors.mixing[0])[:, None]
+    size = WORLDS, smoother.sources
+    log_gammas = np.log(rng.gamma(shape + 1, size=size)) - rng.exponential(size=size) / shape
+    position = np.hstack(
+        [
+            np.zeros((WORLDS, posterior.terms)),
+            scores,
+            *sources.coordinates(log_gammas, shape, rng),
+            rng.normal(size=(WORLDS, smoother.shifts)),
+        ]
+    )
+    if isinstance(sizes := priors.sizes, GammaSizes):
+        wanted = np.log(rng.gamma(sizes.shape, sizes.mean / sizes.shape, (WORLDS, 3)))
+    else:
+        wanted = rng.normal(sizes.log_median + sizes.power * np.log(shape), sizes.spread)
+    realised = wanted - posterior.state(position).log_sizes
+    position[:, 0] = np.logaddexp.reduce(realised, 1) - np.log(posterior.terms)
+    position[:, 1 : posterior.terms] = realised @ posterior._contrasts.T
+    np.testing.assert_allclose(posterior.state(position).log_sizes, wanted, atol=1e-9)
+    return position
+
+
+def expected_counts(posterior, kernel, position):
+    state = posterior.state(position.astype(float))
+    values = state.sources.values
+    if kernel == "roaming":
+        values = roaming_masses(values, position[:, -72:].astype(float))
+    if kernel in ("gaussian", "roaming"):
+        latent = gaussian_means(values, state.kernel)
+    else:
+        latent = values @ WEIGHTS.T if kernel == "matrix" else adjacent_means(values, state.kernel)
+    people = PEOPLE / PEOPLE.sum()
+    if posterior.terms == 1:
+        return state.coefficients * latent * people
+    spatial, baseline, slope = state.coefficients.T[..., None]
+    multiplier = np.exp(state.log_ratios * (BOYS - people @ BOYS))
+    means = (spatial * latent + baseline + slope * FUMES) * multiplier * people
+    return means.reshape(WORLDS, -1, 2).sum(2)
+
+
+def features(posterior, position):
+    state = posterior.state(position.astype(float))
+    values = np.log(state.sources.values)
+    parts = [state.log_sizes, state.log_shape, state.kernel, state.log_ratios, position[:, -1]]
+    return np.column_stack([*parts, values[:, 1], values.max(1), state.field[:, 9]])
+
+
+def smallest_p_value(model, kernel, distort=lambda counts: counts):
+    rng, posterior = np.random.default_rng(5), build(model, kernel)
+    start = draw_prior(posterior, rng)
+    chains = Chains(posterior, start, 0.3 * np.eye(posterior.globals), rng, max_steps=6)
+    chains.step = 0.15
+    for _ in range(ROUNDS):
+        counts = rng.poisson(expected_counts(posterior, kernel, chains.position))
+        posterior.design = replace(posterior.design, counts=distort(counts))
+        assert chains.advance() > 0.5
+    found, fresh = (features(posterior, p) for p in (chains.position, draw_prior(posterior, rng)))
+    return stats.ks_2samp(found, fresh, method="asymp").pvalue.min()
+
+
+MODELS = [
+    *(("field", kernel) for kernel in ("gaussian", "roaming", "adjacency")),
+    *(("risk", kernel) for kernel in ("gaussian", "matrix")),
+]
+
+
+@pytest.mark.parametrize(("model", "kernel"), MODELS)
+def test_the_joint_distribution_is_kept(model, kernel):
+    assert smallest_p_value(model, kernel) > 1e-3
+
+
+def test_the_joint_test_catches_counts_that_miss_one_point():
+    def miss_one(counts):
+        return counts - (counts.cumsum(1) == counts) * (counts > 0)
+
+    assert smallest_p_value("risk", "matrix", miss_one) < 1e-6
+
+
+def test_the_joint_test_catches_a_wrong_prior(monkeypatch):
+    right = Posterior.log_density
+    monkeypatch.setattr(Posterior, "log_density", lambda self, x: right(self, x) + x[:, 1])
+    assert smallest_p_value("field", "adjacency") < 1e-6
+
+
+@pytest.mark.parametrize(("model", "kernel"), [*MODELS, ("risk", "roaming"), ("field", "matrix")])
+def test_the_gradient_is_that_of_the_density(model, kernel):
+    rng, posterior = np.random.default_rng(1), build(model, kernel)
+    position = posterior.start(posterior.scattered(3, rng), rng)
+    numeric = [
+        (posterior.log_density(position + step) - posterior.log_density(position - step)) / 2e-6
+        for step in 1e-6 * np.eye(position.shape[1])
+    ]
+    np.testing.assert_allclose(posterior.gradient(position), np.transpose(numeric), atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [0.02, 1, 300])
+def test_the_coordinates_give_a_gamma_of_mean_one(shape):
+    body, gate = np.linspace(-25, 6, 300), np.linspace(-25, 25, 400)
+    grid = (each.reshape(-1, 1) for each in np.meshgrid(body, gate))
+    source = sources.Sources(*grid, np.full((120_000, 1), shape))
+    density = np.exp(source.log_prior()).reshape(400, 300)
+    moments = [
+        integrate.trapezoid(
+            integrate.trapezoid(density * source.values.reshape(400, -1) ** k, body), gate
+        )
+        for k in range(3)
+    ]
+    np.testing.assert_allclose(moments, [1, 1, 1 + 1 / shape], rtol=1e-4)
+
+
+def test_the_contrast_is_the_fields_relative_deviation():
+    rng = np.random.default_rng(2)
+    study = Study([Points([[1, 1]])], [Grid([[1.0]], (0, 10, 0, 10))])
+    prior = FieldPrior(
+        width=1.2, width_spread=0.2, stretch_spread=0, contrast=0.4, contrast_spread=0
+    )
+    posterior = posterior_of(study, Gaussian(Lattice.over(study.bounds, 0.7, 5)), prior)
+    field = posterior.state(draw_prior(posterior, rng)).field
+    assert (field.mean(), field.std()) == pytest.approx((1, 0.4), rel=0.02)
