@@ -186,5 +186,5 @@ def test_the_command_reads_a_spreadsheet_and_writes_maps(tmp_path, capsys):
 def test_the_command_reads_rasters_of_counts(tmp_path, capsys):
     np.save(path := tmp_path / "counts.npy", [[[40, 50], [45, 65]], [[0, 1], [0, 0]]])
     flags = ["--species", "many,few", "--kernel", "adjacency", "--json", *BRIEF_FLAGS]
-    assert main(["lark", "field", str(path), *flags]) == 0
+    assert main(["lark", "field", str(path), "-o", str(tmp_path / "out.zarr"), *flags]) == 0
     assert json.loads(capsys.readouterr().out)["total"]["many"] == pytest.approx(200, rel=0.15)
