@@ -17,8 +17,10 @@ from gpumix.lark.field.study import Study
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 from support.field_worlds import UNIT, gamma_field, pixel_centres, scatter, town
 
+SHORT = lark.FieldSampler(warmup=60, draws=120, extensions=0, cells=16)
 
-def coverage(seeds: range) -> None:
+
+def coverage(seeds: range, sampler: lark.FieldSampler) -> None:
     """How often 90% intervals hold the true shares and risk ratio."""
     print("seed baseline fumes latent ratio status seconds")
     hits = []
@@ -26,7 +28,7 @@ def coverage(seeds: range) -> None:
         truth, began = town(np.random.default_rng(seed)), time.process_time()
         maps = lark.fit_risk(
             truth.cases, truth.population, maps={"fumes": truth.fumes}, excess="fumes",
-            relative="boy", seed=seed, progress=False,
+            relative="boy", sampler=sampler, seed=seed, progress=False,
         ).maps  # fmt: skip
         low, high = (
             np.append(maps[f"share_{e}"], maps[f"risk_ratio_{e}"]) for e in ("low", "high")
@@ -38,13 +40,13 @@ def coverage(seeds: range) -> None:
     print("coverage", np.mean(hits, 0).round(3))
 
 
-def scaling(seeds: range) -> None:
+def scaling(seeds: range, counts: list[int]) -> None:
     """Time, accuracy and memory against the number of points, for a field of width 0.05."""
     print("seed points seconds ess status width error coverage peak_MB")
     brief = lark.FieldSampler(warmup=20, draws=4, extensions=0)
     for seed in seeds:
-        field = gamma_field(rng := np.random.default_rng(seed), width=0.05, contrast=0.7)
-        for count in (1000, 10_000, 30_000, 100_000):
+        for count in counts:
+            field = gamma_field(rng := np.random.default_rng(seed), width=0.05, contrast=0.7)
             truth = count * field / field.mean()
             points, began = scatter(rng, truth / truth.size), time.process_time()
             fit = lark.fit_field(points, window=UNIT, pixels=len(truth), progress=False)
@@ -62,9 +64,9 @@ def scaling(seeds: range) -> None:
             )
 
 
-def gradient(seeds: range) -> None:
+def gradient() -> None:
     """The cost of one gradient for two chains. On the smallest lattice it is all overhead."""
-    rng = np.random.default_rng(seeds[0])
+    rng = np.random.default_rng(0)
     study = Study([lark.Points(rng.random((1000, 2)))], [lark.Grid([[1.0]], UNIT)])
     for cells in (2, 16, 32, 96):
         lattice = Lattice.over(study.bounds, 1 / cells, 0.25)
@@ -77,9 +79,15 @@ def gradient(seeds: range) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (coverage, scaling, gradient)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
+    parser.add_argument("part", choices=["coverage", "scaling", "gradient"])
     parser.add_argument("--seeds", type=int, nargs=2, default=(0, 1), metavar=("FIRST", "STOP"))
+    parser.add_argument("--points", type=int, nargs="+", default=[1000, 10_000, 100_000])
+    parser.add_argument("--short", action="store_true", help="run short chains for coverage")
     options = parser.parse_args()
-    parts[options.part](range(*options.seeds))
+    if options.part == "coverage":
+        coverage(range(*options.seeds), SHORT if options.short else lark.FieldSampler())
+    elif options.part == "scaling":
+        scaling(range(*options.seeds), options.points)
+    else:
+        gradient()

@@ -35,10 +35,13 @@ def plot_map(
         ax.set(ylabel=label.replace("area", "of x"), ylim=(0, None))
         return ax
 
+    lowest = 1 if name.startswith("diversity") else 0  # else a flat map would look patterned
     if contours:
-        drawn = ax.contourf(values["x"], values["y"], values, levels=10, cmap="viridis")
+        drawn = ax.contourf(
+            values["x"], values["y"], values, levels=10, cmap="viridis", vmin=lowest
+        )
     else:
-        drawn = ax.imshow(values, "viridis", origin="lower", extent=extent)  # type: ignore[assignment]
+        drawn = ax.imshow(values, "viridis", vmin=lowest, origin="lower", extent=extent)  # type: ignore[assignment]
     ax.figure.colorbar(drawn, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=label)
     if points:
         size = np.clip(2500 / points.sizes["point"], 1.5, 9)
