@@ -34,6 +34,8 @@ KINDS = {
     "fit": ("gpumix.result", "Fit.from_groups"),
     "field": ("gpumix.lark.field.result", "FieldFit.from_groups"),
     "risk": ("gpumix.lark.field.result", "RiskFit.from_groups"),
+    "compare": ("gpumix.comparison.result", "Comparison.from_groups"),
+    "sweep": ("gpumix.sweeping.result", "from_groups"),
 }
 
 

@@ -1,10 +1,12 @@
 """A fit's headline numbers, statuses and assumptions, for people and for programs."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from gpumix.markup import bullets, table, tag
 from gpumix.status import Status
 
 HEADLINES = {
@@ -29,11 +31,15 @@ def count_statuses(status: np.ndarray) -> dict[str, int]:
     }
 
 
+def typical_series(status: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    return status == 0 if (status == 0).any() else fitted
+
+
 def overview(maps: xr.Dataset) -> dict[str, Any]:
     """For one series, its estimates. For many, their medians over the clean ones if there are
     any, else over the fitted ones."""
     status, fitted = maps["status"].values, np.isfinite(maps["si"].values)
-    typical = status == 0 if (status == 0).any() else fitted
+    typical = typical_series(status, fitted)
     estimates = {}
     for name, label in HEADLINES.items() if fitted.any() else ():
         if name not in maps:
@@ -82,20 +88,54 @@ def _findings(maps: xr.Dataset, fitted: np.ndarray) -> list[str]:
     return notes
 
 
-def as_text(summary: dict[str, Any]) -> str:
-    sizes = " x ".join(f"{size:,} {dim}" for dim, size in summary["sizes"].items()) or "one series"
+def spell_sizes(sizes: Mapping[Any, int]) -> str:
+    return " x ".join(f"{size:,} {dim}" for dim, size in sizes.items()) or "one series"
+
+
+def spell_statuses(summary: dict[str, Any]) -> str:
     counts = summary["status"].items()
     words = [f"{n:,} {name}" if summary["sizes"] else name for name, n in counts if n]
-    lines = [
-        f"DP-GaMM fit of {summary['source']}: {sizes}, {summary['frames']:,} frames, "
-        f"{summary['engine']} engine",
-        f"Status: {', '.join(words).replace('_', ' ')}",
+    return f"Status: {', '.join(words).replace('_', ' ')}"
+
+
+def _headings(summary: dict[str, Any]) -> tuple[str, str, str]:
+    """What was fitted, its status, and what the estimates are."""
+    return (
+        f"DP-GaMM fit of {summary['source']}: {spell_sizes(summary['sizes'])}, "
+        f"{summary['frames']:,} frames, {summary['engine']} engine",
+        spell_statuses(summary),
+        "Medians of the maps" if summary["sizes"] else "Estimates (90% intervals)",
+    )
+
+
+def estimate_rows(summary: dict[str, Any]) -> list[tuple[str, str, str, str]]:
+    """Each estimate's name, value, interval and mark of extrapolation."""
+    return [
+        (
+            label,
+            f"{estimate['value']:.4g}",
+            f"({estimate['low']:.4g} to {estimate['high']:.4g})" if "low" in estimate else "",
+            "beyond the data" if estimate.get("extrapolated") else "",
+        )
+        for label, estimate in summary["estimates"].items()
     ]
-    if summary["estimates"]:
-        lines.append("Medians of the maps:" if summary["sizes"] else "Estimates (90% intervals):")
-    for label, estimate in summary["estimates"].items():
-        line = f"  {label:26}{estimate['value']:<11.4g}"
-        if "low" in estimate:
-            line += f"({estimate['low']:.4g} to {estimate['high']:.4g})"
-        lines.append(line.rstrip() + "  beyond the data" * bool(estimate.get("extrapolated")))
-    return "\n".join([*lines, "Assumed or found:", *(f"  {note}" for note in summary["notes"])])
+
+
+def as_text(summary: dict[str, Any]) -> str:
+    title, status, caption = _headings(summary)
+    rows = ["  {:26}{:11}{}  {}".format(*row).rstrip() for row in estimate_rows(summary)]
+    estimates = [f"{caption}:", *rows] if rows else []
+    notes = [f"  {note}" for note in summary["notes"]]
+    return "\n".join([title, status, *estimates, "Assumed or found:", *notes])
+
+
+def as_html(summary: dict[str, Any]) -> str:
+    """For Jupyter, whose own style sheet dresses the table."""
+    title, status, caption = _headings(summary)
+    rows = estimate_rows(summary)
+    parts = [
+        tag("p", tag("strong", title), tag("br"), status),
+        table(rows, [caption, "", "", ""]) if rows else "",
+        tag("details", tag("summary", "Assumed or found"), bullets(summary["notes"]), open=""),
+    ]
+    return tag("div", *parts)
