@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from scipy import stats
-from support.field_worlds import UNIT, pixel_centres, town
+from scipy.ndimage import gaussian_filter
+from support.field_worlds import PIXELS, UNIT, pixel_centres, town
 
 import gpumix
 from gpumix.cli import main
@@ -13,6 +14,10 @@ from gpumix.lark.field.raster import Raster
 from gpumix.lark.field.study import Study
 
 BRIEF = FieldSampler(warmup=20, draws=4, extensions=0)
+
+
+def density(areas):
+    return (areas.values / areas.sizes())[areas.locate(pixel_centres()[:, ::-1])]
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +37,16 @@ def test_three_partitions_give_the_true_shares_and_ratio(fitted):
         deviation = fit.draws[name].std(("chain", "draw"))
         assert (abs(fit.maps[name] - true) < 3 * deviation).all()
         assert (deviation < 0.2 * np.sum(true)).all()  # a priori, a share's is 0.29
-    assert np.corrcoef(fit.at(pixel_centres()), truth.latent.ravel())[0, 1] > 0.8
+
+
+def test_the_latent_map_beats_a_typical_smoothed_rate(fitted):
+    (truth, fit), centres = fitted, pixel_centres()
+    cases = np.histogram2d(*truth.cases.places.T, PIXELS, [(0, 1), (0, 1)])[0]
+    people = sum(density(layer) for layer in truth.population).reshape(cases.shape)
+    rates = [gaussian_filter(cases, h) / gaussian_filter(people, h) for h in (8, 12, 18, 27)]
+    maps = [truth.latent.ravel(), fit.at(centres), *(rate.ravel() for rate in rates)]
+    _, found, *smoothed = np.corrcoef(maps)[0]
+    assert found > np.median(smoothed)
 
 
 def test_shares_rates_and_slopes_agree(fitted):
@@ -42,13 +56,8 @@ def test_shares_rates_and_slopes_agree(fitted):
     cases = fit.maps["rate"].sum().item() * sum(people)
     assert cases == pytest.approx(len(truth.cases.values), rel=0.02)
 
-    centres = pixel_centres()[:, ::-1]
-    girls, boys = (
-        (layer.values / layer.sizes())[layer.locate(centres)]
-        @ truth.fumes.at(centres)
-        / len(centres)
-        for layer in truth.population
-    )
+    fumes = truth.fumes.at(pixel_centres()[:, ::-1])
+    girls, boys = ((density(layer) * fumes).mean() for layer in truth.population)
     from_fumes = draws["slope"].sel(excess="fumes") * (girls + boys * draws["risk_ratio"][..., 0])
     np.testing.assert_allclose(draws["rate"].sel(source="fumes") * sum(people), from_fumes)
 

@@ -1,14 +1,10 @@
-"""Maps with their points, and attributable shares. Matplotlib is imported on first use."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""Maps with their points, and attributable shares."""
 
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from gpumix.plot.style import BLUE, INK, axes, finish
 
 MAX_DOTS = 5000  # more would hide the map
 
@@ -16,7 +12,7 @@ MAX_DOTS = 5000  # more would hide the map
 def plot_map(
     maps: xr.Dataset, name: str, points: xr.Dataset | None, contours: bool, ax: Axes | None
 ) -> Axes:
-    ax, values, extent = _axes(ax), maps[name], maps.attrs["extent"]
+    ax, values, extent = axes(ax), maps[name], maps.attrs["extent"]
     title, label = name.replace("_", " "), values.attrs["long_name"].partition(", at")[0]
     if "species" in values.dims:
         values, title = values.sum("species", skipna=False), f"{title} of all species"
@@ -24,16 +20,17 @@ def plot_map(
         title = f"{title} of {values['species'].item()}"
     if points:
         points = points.isel(point=slice(None, None, -(-points.sizes["point"] // MAX_DOTS)))
-    ax.set(title=title, xlabel="x", xlim=extent[:2])
 
     if values.ndim == 1:
-        ax.plot(values["x"], values, color="C0")
+        ax.plot(values["x"], values, color=BLUE)
         if f"{name}_low" in maps and maps[name].ndim == 1:
-            ax.fill_between(values["x"], maps[f"{name}_low"], maps[f"{name}_high"], alpha=0.25)
+            ax.fill_between(
+                values["x"], maps[f"{name}_low"], maps[f"{name}_high"], color=BLUE, alpha=0.25, lw=0
+            )
         if points:
             ax.vlines(points["x"], 0, 0.04, "k", lw=0.4, transform=ax.get_xaxis_transform())
-        ax.set(ylabel=label.replace("area", "of x"), ylim=(0, None))
-        return ax
+        ax.set(xlim=extent[:2], ylim=(0, None))
+        return finish(ax, title, "x", label.replace("area", "of x"))
 
     lowest = 1 if name.startswith("diversity") else 0  # else a flat map would look patterned
     if contours:
@@ -46,22 +43,14 @@ def plot_map(
     if points:
         size = np.clip(2500 / points.sizes["point"], 1.5, 9)
         ax.scatter(points["x"], points["y"], size, "white", edgecolors="k", linewidths=size / 25)
-    ax.set(ylabel="y", xlim=extent[:2], ylim=extent[2:], aspect="equal")
-    return ax
+    ax.set(xlim=extent[:2], ylim=extent[2:], aspect="equal")
+    return finish(ax, title, "x", "y")
 
 
 def plot_shares(maps: xr.Dataset, ax: Axes | None) -> Axes:
-    ax, sources = _axes(ax), maps["source"].to_numpy().tolist()
-    ax.barh(sources, 100 * maps["share"], 0.6, alpha=0.6)
-    ax.hlines(sources, 100 * maps["share_low"], 100 * maps["share_high"], "k")
-    ax.set(xlabel="share of the cases (%), with 90% intervals", xlim=(0, 100))
+    ax, sources = axes(ax), maps["source"].to_numpy().tolist()
+    ax.barh(sources, 100 * maps["share"], 0.6, color=BLUE, alpha=0.6)
+    ax.hlines(sources, 100 * maps["share_low"], 100 * maps["share_high"], INK)
+    ax.set_xlim(0, 100)
     ax.yaxis.set_inverted(True)
-    return ax
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
-
-    return pyplot.subplots(layout="constrained")[1]
+    return finish(ax, "attributable shares, with 90% intervals", "share of the cases (%)", "")

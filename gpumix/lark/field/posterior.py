@@ -96,14 +96,12 @@ class Posterior:
         position = np.zeros((len(around), len(self.scales)))
         position[:, : self.globals] = around
         state = self.state(position)
-        flat, unsmooth = self.smoother.smooth(
-            np.ones((len(around), self.smoother.columns)), state.kernel
-        )
-        exposure = state.shares[:, :1] * np.exp(around[:, :1]) * self._reach
-        state = state._replace(
-            field=flat, coefficients=state.shares * np.exp(around[:, :1]) / self.priors.exposures
-        )
-        surplus = self._likelihood_gradients(state)[0]
+        even = np.ones((len(around), self.smoother.columns))
+        flat, unsmooth = self.smoother.smooth(even, state.kernel)
+        sizes = state.shares * np.exp(around[:, :1])
+        state = state._replace(field=flat, coefficients=sizes / self.priors.exposures)
+        # The likelihood's gradient is the cases that a node attracts, less those it expects.
+        exposure, surplus = sizes[:, :1] * self._reach, self._likelihood_gradients(state)[0]
         expected, _ = self.smoother.gather(unsmooth(exposure)[0].clip(0))
         found, shifts = self.smoother.gather(unsmooth(exposure + surplus)[0].clip(0))
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gpumix.lark.field import plots
 from gpumix.lark.field.layers import Grid, Points
 from gpumix.rows import Array
 from gpumix.status import Status
@@ -55,10 +54,12 @@ class SpatialFit:
         ax: Axes | None = None,
     ) -> Axes:
         """A map as an image or as contours, under the points. Without `species`, their sum."""
-        if name is not None and name.removesuffix("_low").removesuffix("_high") != name:
-            needs_species = "species" in self._map(name).dims
-            if needs_species and species is None:
-                raise ValueError(f"limits do not add up over species; choose one for {name!r}")
+        from gpumix.lark.field.plots import plot_map
+
+        values = self._map(name)
+        name = str(values.name)
+        if name.endswith(("_low", "_high")) and "species" in values.dims and species is None:
+            raise ValueError(f"limits do not add up over species; choose one for {name!r}")
         maps, dots = self.maps, self.points
         if species is not None:
             known = maps["species"].to_numpy().tolist() if "species" in maps.dims else []
@@ -66,9 +67,7 @@ class SpatialFit:
                 raise ValueError(f"there is no species {species!r}, only {known}")
             maps = maps.sel(species=species)
             dots = dots.isel(point=dots["species"].to_numpy() == species) if dots else dots
-        return plots.plot_map(
-            maps, str(self._map(name).name), dots if points else None, contours, ax
-        )
+        return plot_map(maps, name, dots if points else None, contours, ax)
 
     def summary(self) -> dict[str, Any]:
         """Every number that is not a map, by name and then by species, source or factor."""
@@ -121,7 +120,9 @@ class RiskFit(SpatialFit):
 
     def plot_shares(self, ax: Axes | None = None) -> Axes:
         """Each source's share of the cases, with its 90% interval."""
-        return plots.plot_shares(self.maps, ax)
+        from gpumix.lark.field.plots import plot_shares
+
+        return plot_shares(self.maps, ax)
 
     def __repr__(self) -> str:
         title = "{cases:,.0f} cases in a population of {population:,.7g}: means and 90% intervals"
