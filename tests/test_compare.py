@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 import pytest
 import xarray as xr
-from rival_cases import simulate
 from scipy import stats
+from support.rival_cases import simulate
 
 import gpumix
 from gpumix import Status, rivals
@@ -55,11 +55,13 @@ def test_censored_samples_score_their_tail():
 
 def test_the_mixture_scores_as_a_fit_to_the_other_folds_does():
     x = 50 * simulate("three", 1, 1500)[0]
-    result = compare(x, models=["mixture", "gamma"], folds=3, sampler=None).sel(model="mixture")
-    fit = gpumix.fit(x[500:], keep=100, threads=1)
+    copies = np.tile(x[:, None], 8)  # one chain's score has a Monte Carlo error near half a nat
+    result = compare(copies, models=["mixture", "gamma"], folds=3, sampler=None)
+    result = result.sel(model="mixture").mean("series")
+    fit = gpumix.fit(copies[500:], keep=100, threads=1, progress=False)
     draws = {name: fit.draws[name].values for name in ("weight", "shape", "mean")}
     each_draw = rivals.build("gamma_mixture", **draws).logpdf(x[:500]).sum(-1)
-    assert result["log_likelihood"][0] == pytest.approx(fit.logpdf(x[:500]).sum(), abs=1)
+    assert result["log_likelihood"][0] == pytest.approx(fit.logpdf(x[:500]).sum() / 8, abs=1)
     assert result["paper_log_likelihood"][0] == pytest.approx(each_draw.mean(), abs=1)
     assert (result["paper_log_likelihood"] < result["log_likelihood"]).all()
 
@@ -210,3 +212,13 @@ def test_the_command(tmp_path, capsys):
     assert main([*command, "-o", str(tmp_path / "c.zarr")]) == 0
     assert main(["info", str(tmp_path / "c.zarr")]) == 0
     assert capsys.readouterr().out.count("Winner: lognormal.") == 2
+
+
+def test_absurd_values_do_not_sink_a_comparison():
+    x = simulate("gamma", 5, 120).T
+    x[7, 1], x[7, 2], x[:, 3], x[7, 4] = 1e300, 1e30, 1e-300 * x[:, 3], 1e-300
+    result = compare(x, folds=3)
+    compared = result["winner"].values != NOT_COMPARED
+    assert compared[0]
+    assert (result["log_likelihood"].values[compared] < np.inf).all()
+    assert result["status"].values[~compared].all()

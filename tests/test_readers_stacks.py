@@ -322,6 +322,7 @@ def test_memory_does_not_follow_the_size_of_an_npz(tmp_path, monkeypatch, save):
     monkeypatch.setattr(tape, "REPLAY_BYTES", 2**20)
     large = np.repeat(np.arange(128, dtype=np.uint8), 2**18).reshape(128, 512, 512)
     save(tmp_path / "a.npz", large)
+    read(tmp_path / "a.npz").frames[0].compute()  # so that first-use imports are not counted
     frames = read(tmp_path / "a.npz").frames
     tracemalloc.start()
     corners = [int(frames[number].compute()[-1, -1]) for number in (0, 60, 127, 3)]
@@ -459,5 +460,5 @@ def test_a_dask_graph_is_kept_and_not_computed():
 def test_a_missing_library_names_its_extra(tmp_path, monkeypatch):
     write_hdf5(tmp_path / "a.h5")
     monkeypatch.setitem(sys.modules, "h5py", None)
-    with pytest.raises(ImportError, match=r"gpumix\[hdf5\]"):
+    with pytest.raises(ImportError, match="its hdf5 extra"):
         read(tmp_path / "a.h5")

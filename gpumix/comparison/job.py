@@ -39,6 +39,7 @@ class CompareJob:
         one_fold = draw_bytes(self.fit.prior, fold_sampler(self.fit.sampler))
         return max(self.fit.device_bytes, self.folding.folds * one_fold)
 
+    @np.errstate(over="ignore")  # as in FitJob
     def __call__(self, engine: Engine, pixels: Pixels) -> dict[str, Array]:
         results = self.outputs.blanks(len(pixels))
         data = calibrate(pixels, self.fit.camera)
