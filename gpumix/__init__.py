@@ -45,7 +45,7 @@ _HOMES = {
     "Status": "status",
     "sweep": "sweeping.api",
 }
-_PACKAGES = ("plot", "rivals")
+_PACKAGES = ("lark", "plot", "rivals")
 
 
 def __getattr__(name: str) -> Any:

@@ -18,6 +18,7 @@ COMMANDS = (
     "export",
     "centroid",
     "simulate",
+    "lark",
 )
 
 
