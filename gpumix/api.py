@@ -33,6 +33,8 @@ KEEP_FEW = 12  # draws a pixel: a map of 3,636 frames then takes less room than 
 # For each kind of result, the module and the function that turn its groups into an object.
 KINDS = {
     "fit": ("gpumix.result", "Fit.from_groups"),
+    "field": ("gpumix.lark.field.result", "FieldFit.from_groups"),
+    "risk": ("gpumix.lark.field.result", "RiskFit.from_groups"),
     "compare": ("gpumix.comparison.result", "Comparison.from_groups"),
     "sweep": ("gpumix.sweeping.result", "from_groups"),
     "curve": ("gpumix.lark.curve.result", "CurveFit.from_groups"),

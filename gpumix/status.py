@@ -19,3 +19,4 @@ class Status(IntFlag):
     INVALID = 1024  # it holds values that the noise model cannot give
     CROWDED = 2048  # it may need more pulses than were allowed
     CORRELATED = 4096  # its noise seemed correlated, so each sample was given less weight
+    UNRESOLVED = 8192  # a field has clusters too narrow for its lattice

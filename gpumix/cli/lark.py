@@ -1,7 +1,7 @@
 from importlib import import_module
 from typing import Any
 
-MODELS = ("curve",)
+MODELS = ("curve", "field")
 
 
 def add(commands: Any) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpumix.readers.choose import choose
 from gpumix.readers.errors import blaming
-from gpumix.readers.formats import READERS, file_contents
+from gpumix.readers.formats import TEXT_SUFFIXES, file_contents
 from gpumix.readers.text import text_contents
 from gpumix.rows import Array
 
@@ -14,7 +14,7 @@ from gpumix.rows import Array
 class Columns:
     def __init__(self, source: str) -> None:
         path, self.source = Path(source).expanduser(), source
-        self.is_text = READERS.get(path.suffix.lower()) is text_contents and path.is_file()
+        self.is_text = path.suffix.lower() in TEXT_SUFFIXES and path.is_file()
         if self.is_text:
             with blaming(source):
                 self._contents = text_contents(path, with_times=True)
