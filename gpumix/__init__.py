@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     from gpumix.api import fit, open
     from gpumix.beam import centroid
     from gpumix.comparison import compare
-    from gpumix.exporting import export
     from gpumix.reporting import report
-    from gpumix.result import Fit
+    from gpumix.results.exporting import export
+    from gpumix.results.result import Fit
     from gpumix.settings import Prior, Sampler
     from gpumix.simulation import simulate
     from gpumix.status import Status
@@ -34,11 +34,11 @@ __all__ = [
 _HOMES = {
     "centroid": "beam",
     "compare": "comparison",
-    "export": "exporting",
+    "export": "results.exporting",
     "fit": "api",
     "open": "api",
     "report": "reporting",
-    "Fit": "result",
+    "Fit": "results.result",
     "Prior": "settings",
     "Sampler": "settings",
     "simulate": "simulation",

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from gpumix.execute import execute
 from gpumix.fitting import FitJob
-from gpumix.result import Fit
+from gpumix.pipeline.execute import execute
+from gpumix.pipeline.store import open_groups
+from gpumix.results.result import Fit
 from gpumix.scene import Scene, open_scene
 from gpumix.settings import (
     Camera,
@@ -25,14 +26,13 @@ from gpumix.settings import (
     or_defaults,
     route,
 )
-from gpumix.store import open_groups
 
 KEEP_ALL_UP_TO = 1000  # series
 KEEP_FEW = 12  # draws a pixel: a map of 3,636 frames then takes less room than its input
 
 # For each kind of result, the module and the function that turn its groups into an object.
 KINDS = {
-    "fit": ("gpumix.result", "Fit.from_groups"),
+    "fit": ("gpumix.results.result", "Fit.from_groups"),
     "field": ("gpumix.lark.field.result", "FieldFit.from_groups"),
     "risk": ("gpumix.lark.field.result", "RiskFit.from_groups"),
     "compare": ("gpumix.comparison.result", "Comparison.from_groups"),

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from gpumix.calibrate import Calibrated, calibrate
+from gpumix.calibration.calibrate import Calibrated, calibrate
+from gpumix.calibration.pixels import Pixels
 from gpumix.engines import Engine
-from gpumix.histogram import histogram
-from gpumix.layout import Outputs, fill_rows
-from gpumix.link import Evidence
-from gpumix.pixels import Pixels
+from gpumix.pipeline.layout import Outputs, fill_rows
 from gpumix.rows import Array
-from gpumix.sample import Posterior, sample
+from gpumix.sampling.sample import Posterior, sample
 from gpumix.settings import Camera, Maps, Prior, Sampler, draw_bytes
-from gpumix.summarise import (
+from gpumix.summaries.histogram import histogram
+from gpumix.summaries.link import Evidence
+from gpumix.summaries.summarise import (
     describe_instrument,
     describe_moments,
     describe_posterior,
     describe_samples,
 )
-from gpumix.variables import PARTS, evenly_spaced, fit_outputs
+from gpumix.summaries.variables import PARTS, evenly_spaced, fit_outputs
 
 
 @dataclass(frozen=True)

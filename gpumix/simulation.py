@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
+from gpumix.pipeline.store import write_groups
 from gpumix.rows import Array
 from gpumix.settings.simulation import Beam
-from gpumix.store import write_groups
 
 OFFSET, READ_NOISE, GAIN, FULL_SCALE = 64, 2.0, 4.0, 4095  # counts, and electrons a count
 DARK_FRAMES = 64

@@ -2,7 +2,7 @@
 #pragma once
 #include "model.h"
 
-// Mirrors Figure in gpumix/figures.py, which says what each takes as its argument.
+// Mirrors Figure in gpumix/sampling/figures.py, which says what each takes as its argument.
 enum Figure {
   LOG_DENSITY, BELOW, ABOVE, FADE, MEAN, SCINTILLATION, HEAVY_COMPONENTS, NARROW_SAMPLES,
   SURGE, QUANTILE, MOMENT, BIT_ERROR_RATE,

@@ -2,7 +2,7 @@
 #pragma once
 #include "special.h"
 
-// Mirrors MODEL in gpumix/model.py, which explains the fields. Values are in units of the mean.
+// Mirrors MODEL in gpumix/sampling/model.py, which explains the fields. Values are in units of the mean.
 struct Model {
   u64 key;
   i64 components, samples, nodes, pair_moves, swap_passes;

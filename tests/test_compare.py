@@ -12,14 +12,14 @@ from support.rival_cases import simulate
 
 import gpumix
 from gpumix import Status, rivals
-from gpumix.calibrate import calibrate
+from gpumix.calibration.calibrate import calibrate
+from gpumix.calibration.pixels import Pixels
 from gpumix.cli import main
 from gpumix.comparison import scoring
 from gpumix.comparison.folds import assign_folds, hold_out
 from gpumix.comparison.job import CompareJob
 from gpumix.comparison.verdict import NO_CLEAR_WINNER, NOT_COMPARED, judge
-from gpumix.figures import Figure
-from gpumix.pixels import Pixels
+from gpumix.sampling.figures import Figure
 from gpumix.settings import Camera
 from gpumix.settings.comparison import Folding
 

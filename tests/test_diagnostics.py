@@ -3,7 +3,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
-from gpumix.diagnostics import converged, rhat_and_ess
+from gpumix.sampling.diagnostics import converged, rhat_and_ess
 
 
 def chains(correlation, seed=0):

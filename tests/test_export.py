@@ -6,7 +6,7 @@ import pytest
 import tifffile
 import xarray as xr
 
-from gpumix.exporting import WRITERS, export
+from gpumix.results.exporting import WRITERS, export
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from gpumix.figures import Figure, evaluate
+from gpumix.sampling.figures import Figure, evaluate
 
 
 def figure_of(engine, parts, figure, arguments):

@@ -15,7 +15,7 @@ from support.data import BRIEF, flags, gammas
 
 import gpumix
 from gpumix import Prior, Sampler, Status
-from gpumix.diagnostics import converged
+from gpumix.sampling.diagnostics import converged
 
 STACK = 50 * gammas(6, (120, 3, 4))
 

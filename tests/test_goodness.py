@@ -5,7 +5,8 @@ import pytest
 from scipy import special, stats
 from support.rival_cases import TRUTHS, p_values, prepare, simulate
 
-from gpumix import goodness, rivals
+from gpumix import rivals
+from gpumix.rivals import goodness
 
 ROWS = 500  # 2% and 8% lie three standard errors from 5%
 

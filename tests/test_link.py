@@ -9,7 +9,7 @@ from test_figures import figure_of
 
 import gpumix
 from gpumix import Status
-from gpumix.figures import Figure
+from gpumix.sampling.figures import Figure
 
 N = 3636
 TRUTH = stats.gamma(4, scale=50 / 4)

@@ -15,8 +15,8 @@ import gpumix
 from gpumix import plot
 from gpumix.cli import main
 from gpumix.cli.plot import PLOTS
+from gpumix.pipeline.store import save_groups
 from gpumix.plot.files import new_figure
-from gpumix.store import save_groups
 
 
 @pytest.fixture

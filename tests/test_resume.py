@@ -25,10 +25,10 @@ from support.recordings import (
 )
 
 import gpumix
-from gpumix import scratch
 from gpumix.cli import main
-from gpumix.store import ZarrResult
-from gpumix.workspace import Workspace
+from gpumix.pipeline import scratch
+from gpumix.pipeline.store import ZarrResult
+from gpumix.pipeline.workspace import Workspace
 
 FRAMES = stack(30, 4, 6)
 DARK, MASK = np.ones((4, 6)), np.arange(24).reshape(4, 6) > 0
@@ -179,13 +179,9 @@ def test_ctrl_c_ends_quietly_and_the_command_continues(out, tmp_path):
     frames = stack(30, 6, 8)
     np.save(tmp_path / "in.npy", frames)
     arguments = fit_arguments(tmp_path / "in.npy", out, "--tile=2", "--threads=1")
-    with launch(
-        "gpumix",
-        *arguments,
-        stderr=subprocess.PIPE,
-        # A shell has its background jobs ignore the signal.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as run:
+    # A shell has its background jobs ignore the signal, and the command would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with launch("gpumix", *arguments, stderr=subprocess.PIPE) as run:
         wait_until(lambda: finished_tiles(out))
         run.send_signal(signal.SIGINT)
         errors = run.communicate(timeout=PATIENCE)[1]

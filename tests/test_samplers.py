@@ -6,9 +6,9 @@ from support.builds import broken_engine
 from support.worlds import World, joint_test
 
 import gpumix
-from gpumix import reference
-from gpumix.diagnostics import rhat_and_ess
 from gpumix.engines import Schedule, start_engine
+from gpumix.sampling import reference
+from gpumix.sampling.diagnostics import rhat_and_ess
 
 LIMIT = 4  # on z scores
 PLAIN = {"pair_moves": 0, "swap_passes": 0}

@@ -16,8 +16,9 @@ from test_readers_stacks import STACK, WRITERS, write_video
 from zarr.storage import LocalStore
 
 import gpumix
-from gpumix import readers, scratch, slabs, staging
+from gpumix import readers
 from gpumix.cli import main
+from gpumix.pipeline import scratch, slabs, staging
 from gpumix.readers import blocks, numpy_files, tape, video
 
 FRAMES = stack(48, 12, 14)

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import stats
 from support.data import gammas
 
-from gpumix.calibrate import calibrate
-from gpumix.pixels import Pixels
-from gpumix.tabulate import tabulate
+from gpumix.calibration.calibrate import calibrate
+from gpumix.calibration.pixels import Pixels
+from gpumix.sampling.tabulate import tabulate
 
 
 def table_of(*rows):

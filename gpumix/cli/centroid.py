@@ -17,7 +17,7 @@ def add(commands: Any) -> None:
 
 def run(input: str, as_json: bool, out: str = "", overwrite: bool = False, **options: Any) -> None:
     """Measure the beam's centroid and its wander."""
-    from gpumix.exporting import export
+    from gpumix.results.exporting import export
 
     track = gpumix.centroid(input, **options)
     if out:

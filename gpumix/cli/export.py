@@ -15,8 +15,8 @@ def run(result: str, out: str, maps: str = "", overwrite: bool = False) -> None:
     """Write a result's maps as CSV, NetCDF or TIFF."""
     from pathlib import Path
 
-    from gpumix.exporting import export
-    from gpumix.store import open_groups
+    from gpumix.pipeline.store import open_groups
+    from gpumix.results.exporting import export
 
     dataset = open_groups(Path(result).expanduser())[""]
     names = maps.split(",") if maps else list(dataset)

@@ -15,7 +15,7 @@ def add(commands: Any) -> None:
 
 def run(input: str, as_json: bool, **options: Any) -> None:
     """Fit a density to every pixel of a recording."""
-    from gpumix.overview import as_text
+    from gpumix.results.overview import as_text
 
     model = take_model(options)
     options.setdefault("progress", True)

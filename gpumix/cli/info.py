@@ -17,7 +17,7 @@ def add(commands: Any) -> None:
 
 def run(input: str, as_json: bool, **options: Any) -> None:
     """Show what a recording or a result holds, and what a fit would cost."""
-    from gpumix.workspace import partial_path, stored_format
+    from gpumix.pipeline.workspace import partial_path, stored_format
 
     path = Path(input)
     if stored_format(path) is not None or (path.name and partial_path(path).exists()):

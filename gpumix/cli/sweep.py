@@ -43,7 +43,7 @@ def run(as_json: bool, **options: Any) -> None:
     inputs, csv = options.pop("inputs", []), options.pop("csv", None)
     grid = _take_grid(options, inputs)
 
-    from gpumix.exporting import check_target
+    from gpumix.results.exporting import check_target
     from gpumix.sweeping.table import as_text, headlines
 
     overwrite = options.get("overwrite", False)

@@ -2,20 +2,19 @@
 
 import numpy as np
 
-from gpumix import goodness
-from gpumix.calibrate import Calibrated, Series
+from gpumix.calibration.calibrate import Calibrated, Series
 from gpumix.comparison.mixture import Predictive
 from gpumix.comparison.scoring import fit_rival
 from gpumix.engines import Engine
-from gpumix.figures import Figure
 from gpumix.fitting import FitJob
-from gpumix.histogram import BINS, histogram
-from gpumix.layout import fill_rows
-from gpumix.rivals import Model, Parametric
+from gpumix.pipeline.layout import fill_rows
+from gpumix.rivals import Model, Parametric, goodness
 from gpumix.rows import Array
-from gpumix.sample import sample
+from gpumix.sampling.figures import Figure
+from gpumix.sampling.sample import sample
+from gpumix.sampling.tabulate import tabulate
 from gpumix.settings.comparison import MIXTURE, Contest
-from gpumix.tabulate import tabulate
+from gpumix.summaries.histogram import BINS, histogram
 
 POINTS = 2 * BINS + 1
 TESTED_DRAWS, PLOTTED_DRAWS = 128, 32

@@ -6,7 +6,7 @@ from gpumix.api import fit_job
 from gpumix.comparison.folds import check_folds
 from gpumix.comparison.job import CompareJob
 from gpumix.comparison.result import Comparison
-from gpumix.execute import execute
+from gpumix.pipeline.execute import execute
 from gpumix.scene import open_scene
 from gpumix.settings import (
     Camera,

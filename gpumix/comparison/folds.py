@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpumix.calibrate import MIN_SAMPLES, Calibrated, Series, calibrate
-from gpumix.pixels import Pixels
+from gpumix.calibration.calibrate import MIN_SAMPLES, Calibrated, Series, calibrate
+from gpumix.calibration.pixels import Pixels
 from gpumix.rows import Array, Rows, at
 from gpumix.scene import Scene
 from gpumix.settings import Camera

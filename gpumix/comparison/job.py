@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gpumix.calibrate import Calibrated, calibrate
+from gpumix.calibration.calibrate import Calibrated, calibrate
+from gpumix.calibration.pixels import Pixels
 from gpumix.comparison.adequacy import assess
 from gpumix.comparison.folds import Split, splits
 from gpumix.comparison.scoring import fit_rival, fold_sampler, score_mixture, score_rival, totals
@@ -13,13 +14,12 @@ from gpumix.comparison.variables import SCORES, comparison_outputs
 from gpumix.comparison.verdict import judge
 from gpumix.engines import Engine
 from gpumix.fitting import FitJob
-from gpumix.layout import Outputs, fill_rows
-from gpumix.pixels import Pixels
+from gpumix.pipeline.layout import Outputs, fill_rows
 from gpumix.rows import Array
+from gpumix.sampling.tabulate import tabulate
 from gpumix.settings import draw_bytes
 from gpumix.settings.comparison import MIXTURE, Contest, Folding
-from gpumix.summarise import describe_samples
-from gpumix.tabulate import tabulate
+from gpumix.summaries.summarise import describe_samples
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from gpumix.engines import Engine
-from gpumix.figures import Figure, evaluate
 from gpumix.rivals.arrays import log_sum
 from gpumix.rows import Array
-from gpumix.variables import evenly_spaced
+from gpumix.sampling.figures import Figure, evaluate
+from gpumix.summaries.variables import evenly_spaced
 
 TINY = 1e-300
 

@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from gpumix.comparison.verdict import NO_CLEAR_WINNER, NOT_COMPARED
-from gpumix.overview import count_statuses, spell_sizes, spell_statuses
-from gpumix.store import Groups
+from gpumix.pipeline.store import Groups
+from gpumix.results.overview import count_statuses, spell_sizes, spell_statuses
 
 SERIES_COLUMNS = {
     "log_likelihood": ("log-lik/fold", "{:.2f}"),

@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpumix.calibrate import Series
+from gpumix.calibration.calibrate import Series
+from gpumix.calibration.pixels import series_keys
 from gpumix.comparison.folds import Split
 from gpumix.comparison.mixture import Predictive
 from gpumix.engines import Engine
-from gpumix.figures import Figure
-from gpumix.model import Priors, Samplers
-from gpumix.pixels import series_keys
 from gpumix.rivals import MODELS, Model
 from gpumix.rows import Array, at, search
-from gpumix.sample import sample
+from gpumix.sampling.figures import Figure
+from gpumix.sampling.model import Priors, Samplers
+from gpumix.sampling.sample import sample
+from gpumix.sampling.tabulate import Table
 from gpumix.settings import Sampler
-from gpumix.tabulate import Table
 
 SCORED_DRAWS = 100
 KNOTS = 64

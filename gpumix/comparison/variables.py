@@ -7,7 +7,7 @@ import numpy as np
 from gpumix.comparison.adequacy import POINTS
 from gpumix.comparison.verdict import NO_CLEAR_WINNER, NOT_COMPARED
 from gpumix.fitting import FitJob
-from gpumix.layout import Outputs, Variable
+from gpumix.pipeline.layout import Outputs, Variable
 from gpumix.rivals import CLASSIC
 
 SCORES = {

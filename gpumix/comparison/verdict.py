@@ -4,7 +4,7 @@ import numpy as np
 
 from gpumix.comparison.scoring import totals
 from gpumix.rows import Array, at
-from gpumix.temporal import time_by_blocks
+from gpumix.summaries.temporal import time_by_blocks
 
 NO_CLEAR_WINNER, NOT_COMPARED = -1, -2
 CLEAR_ERRORS = 2

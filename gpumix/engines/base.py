@@ -15,7 +15,7 @@ from dask.system import CPU_COUNT
 from gpumix.rows import Array
 
 if TYPE_CHECKING:
-    from gpumix.model import Problems
+    from gpumix.sampling.model import Problems
 
 ITERATIONS_PER_LAUNCH = 200  # short enough for Ctrl-C and for a desktop GPU's watchdog
 

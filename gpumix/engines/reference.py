@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpumix import reference
 from gpumix.engines.base import Run, Schedule
 from gpumix.engines.cpu import CpuEngine
 from gpumix.rows import Array
+from gpumix.sampling import reference
 
 if TYPE_CHECKING:
-    from gpumix.model import Problems
+    from gpumix.sampling.model import Problems
 
 
 class ReferenceEngine(CpuEngine):

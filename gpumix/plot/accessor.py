@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec
 from matplotlib.axes import Axes
 
 from gpumix.plot import densities, link, maps, mixing
-from gpumix.result import Fit
+from gpumix.results.result import Fit
 
 P = ParamSpec("P")
 

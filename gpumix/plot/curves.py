@@ -7,10 +7,10 @@ import numpy as np
 import xarray as xr
 
 from gpumix.engines import start_engine
-from gpumix.figures import Figure, evaluate
-from gpumix.intervals import interval
 from gpumix.rows import Array
-from gpumix.summarise import HEAVY_WEIGHT
+from gpumix.sampling.figures import Figure, evaluate
+from gpumix.summaries.intervals import interval
+from gpumix.summaries.summarise import HEAVY_WEIGHT
 
 MIXTURE = ("weight", "shape", "mean")
 MARGIN = 0.04  # of the data's range, drawn on each side of it

@@ -13,11 +13,11 @@ from gpumix.plot import curves
 from gpumix.plot.colours import model_look
 from gpumix.plot.places import one_series, series_title
 from gpumix.plot.style import BLUE, CENSORED, HISTOGRAM, INK, RED, axes, finish, legend, with_units
-from gpumix.result import Fit
+from gpumix.results.result import Fit
 from gpumix.rivals import Rival
 from gpumix.rows import Array
 from gpumix.settings.base import one_of
-from gpumix.variables import evenly_spaced
+from gpumix.summaries.variables import evenly_spaced
 
 SCALES = ("log", "linear", "loglog")
 POINTS = 400

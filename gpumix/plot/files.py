@@ -9,10 +9,10 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 import gpumix
-from gpumix.exporting import whole_file
+from gpumix.pipeline.store import open_groups
 from gpumix.plot.style import SIZE
-from gpumix.result import Fit
-from gpumix.store import open_groups
+from gpumix.results.exporting import whole_file
+from gpumix.results.result import Fit
 
 KINDS = ("fit", "compare", "sweep")
 DPI = 150

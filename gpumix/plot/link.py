@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from gpumix.plot.curves import Bars
 from gpumix.plot.places import one_series, series_title
 from gpumix.plot.style import BLUE, FLAGGED, INK, axes, finish, label, legend
-from gpumix.result import Fit
+from gpumix.results.result import Fit
 
 POINTS = 81
 PAST_THE_DATA = 1.5  # times the deepest fade seen, in dB

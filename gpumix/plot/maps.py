@@ -13,7 +13,7 @@ from gpumix.plot.colours import COLOURS, GREYS, ColourScale, categories
 from gpumix.plot.grids import draw_grid, draw_key, positions
 from gpumix.plot.places import family, locate, place_name, require_kind
 from gpumix.plot.style import BLUE, FLAGGED, INK, UNFITTED, axes, finish, label, legend, plain
-from gpumix.result import Fit
+from gpumix.results.result import Fit
 from gpumix.rows import Array
 
 

@@ -7,12 +7,12 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from gpumix.chains import QUANTITIES, quantities
-from gpumix.diagnostics import autocovariance
 from gpumix.plot.places import one_series, series_title
 from gpumix.plot.style import PALETTE, axes, finish, label, legend
-from gpumix.result import Fit
+from gpumix.results.chains import QUANTITIES, quantities
+from gpumix.results.result import Fit
 from gpumix.rows import Array
+from gpumix.sampling.diagnostics import autocovariance
 from gpumix.settings.base import one_of
 
 MAX_LAG = 50

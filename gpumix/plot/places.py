@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from gpumix.overview import typical_series
+from gpumix.results.overview import typical_series
 from gpumix.rows import Array
 from gpumix.status import Status
 
 if TYPE_CHECKING:
-    from gpumix.result import Fit
+    from gpumix.results.result import Fit
 
 FRAME_DIMS = ("y", "x")
 COMPANIONS = ("_low", "_high", "_extrapolated")

@@ -8,7 +8,7 @@ from gpumix.plot.colours import ColourScale
 from gpumix.plot.files import new_figure
 from gpumix.plot.places import one_series, place_name
 from gpumix.plot.style import RED
-from gpumix.result import Fit
+from gpumix.results.result import Fit
 
 WIDER = 1.45  # the density, than a map
 

@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from gpumix.pipeline.slabs import gather
 from gpumix.readers.arrays import array_contents
 from gpumix.readers.blocks import Absent
 from gpumix.readers.choose import choose, choose_dark, choose_with_dark
@@ -16,7 +17,6 @@ from gpumix.readers.raw import RawLayout
 from gpumix.readers.stored import Contents, Stored
 from gpumix.recording import Recording
 from gpumix.rows import Array
-from gpumix.slabs import gather
 
 __all__ = ["Absent", "RawLayout", "read", "read_array", "read_dark"]
 

@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from gpumix.pipeline.slabs import MACHINE_BYTES
 from gpumix.readers.errors import InputError, blaming
 from gpumix.recording import MAX_BYTES
 from gpumix.rows import Array
-from gpumix.slabs import MACHINE_BYTES
 
 Shape = tuple[int, ...]
 Region = tuple[slice, ...]

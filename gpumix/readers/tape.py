@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from gpumix.pipeline.slabs import SLAB_BYTES
 from gpumix.readers.blocks import Region
 from gpumix.rows import Array
-from gpumix.slabs import SLAB_BYTES
 
 REPLAY_BYTES = SLAB_BYTES * 5 // 4
 

@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from gpumix.link import FIGURES
-from gpumix.markup import Html, join, tag
-from gpumix.overview import HEADLINES, count_statuses, typical_series
+from gpumix.results.markup import Html, join, tag
+from gpumix.results.overview import HEADLINES, count_statuses, typical_series
+from gpumix.summaries.link import FIGURES
 
 MEANINGS = {
     "constant": "It never changes, like a dead or stuck pixel, and was not fitted.",

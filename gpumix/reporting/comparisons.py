@@ -10,12 +10,12 @@ import xarray as xr
 from gpumix import plot
 from gpumix.comparison.result import SERIES_COLUMNS, STACK_COLUMNS, Comparison
 from gpumix.comparison.verdict import NO_CLEAR_WINNER
-from gpumix.markup import Html
 from gpumix.plot.colours import model_look
 from gpumix.plot.comparisons import brightness
 from gpumix.plot.curves import Bars
 from gpumix.reporting.explorer import Drawing, Pictures, as_rows, intensity_axis
 from gpumix.reporting.story import Story, captioned, figure
+from gpumix.results.markup import Html
 
 LAYERS = ("winner", "best", "difference", "ks_p_value", "n_eff", "status")
 SERIES_CAPTION = "Held-out scores in nats, the best first. Eq. 20 is the paper's score."

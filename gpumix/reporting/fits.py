@@ -6,9 +6,6 @@ from functools import partial
 import numpy as np
 
 from gpumix import plot
-from gpumix.link import FIGURES
-from gpumix.markup import Html
-from gpumix.overview import estimate_rows
 from gpumix.plot import curves
 from gpumix.plot.colours import Look, model_look
 from gpumix.plot.places import FRAME_DIMS, one_series
@@ -16,7 +13,10 @@ from gpumix.plot.style import BLUE, RED
 from gpumix.reporting.cautions import extrapolation
 from gpumix.reporting.explorer import POINTS, Drawing, Pictures, as_rows, intensity_axis
 from gpumix.reporting.story import Story, captioned, figure
-from gpumix.result import Fit
+from gpumix.results.markup import Html
+from gpumix.results.overview import estimate_rows
+from gpumix.results.result import Fit
+from gpumix.summaries.link import FIGURES
 
 LAYERS = (
     "si", "mean", *FIGURES, "fade_rate", "fade_time", "correlation_time", "si_sample",

@@ -10,15 +10,15 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from gpumix.exporting import whole_file
-from gpumix.markup import Html, bullets, join, tag
-from gpumix.overview import spell_sizes
 from gpumix.plot.files import maps_of, open_result
 from gpumix.plot.places import FRAME_DIMS
 from gpumix.reporting import cautions, comparisons, fits, sweeps
 from gpumix.reporting.explorer import explorer
 from gpumix.reporting.recipe import recipe
 from gpumix.reporting.story import Story
+from gpumix.results.exporting import whole_file
+from gpumix.results.markup import Html, bullets, join, tag
+from gpumix.results.overview import spell_sizes
 
 TELLERS: dict[str, Callable[[Any], Story]] = {
     "fit": fits.tell,

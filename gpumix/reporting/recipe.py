@@ -5,7 +5,7 @@ import shlex
 from dataclasses import fields
 from typing import Any
 
-from gpumix.markup import Html, join, table, tag
+from gpumix.results.markup import Html, join, table, tag
 from gpumix.settings import Settings
 
 

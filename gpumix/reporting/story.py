@@ -8,9 +8,9 @@ from typing import Any
 
 import xarray as xr
 
-from gpumix.markup import Html, join, table, tag
 from gpumix.plot.files import new_figure
 from gpumix.reporting.explorer import Pictures
+from gpumix.results.markup import Html, join, table, tag
 
 FIGURE_SIZE = 5.4, 3.8  # inches
 

@@ -4,13 +4,13 @@ import numpy as np
 import xarray as xr
 
 from gpumix import plot
-from gpumix.markup import Html
 from gpumix.plot.places import spell
 from gpumix.plot.style import significant_digits
 from gpumix.plot.sweeps import each_cell, swept_axes
 from gpumix.reporting import fits
 from gpumix.reporting.cautions import extrapolation
 from gpumix.reporting.story import Story, captioned, figure
+from gpumix.results.markup import Html
 
 COLUMNS = {"mean": "mean", "si": "SI", "log_likelihood": "held-out total", "ess": "ESS"}
 PLOTTED = ("si", "fade_probability", "log_likelihood")

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpumix import checks
-from gpumix.calibrate import MIN_SAMPLES, Series, calibrate
-from gpumix.pixels import Pixels
+from gpumix.calibration.calibrate import MIN_SAMPLES, Series, calibrate
+from gpumix.calibration.pixels import Pixels
 from gpumix.rivals.classic import ExponentiatedWeibull, Gamma, GammaGamma, K, LogNormal
 from gpumix.rivals.laguerre import GammaLaguerre
 from gpumix.rivals.mixtures import GammaMixture, KernelDensity
@@ -17,8 +17,8 @@ from gpumix.rivals.model import Model
 from gpumix.rivals.parametric import Parametric
 from gpumix.rivals.rival import Rival
 from gpumix.rows import Array
+from gpumix.sampling.tabulate import NODES, Table, tabulate
 from gpumix.settings import Camera
-from gpumix.tabulate import NODES, Table, tabulate
 
 CLASSIC: dict[str, type[Parametric]] = {
     "gamma": Gamma,

@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 
 from gpumix import checks
-from gpumix.calibrate import Series
+from gpumix.calibration.calibrate import Series
 from gpumix.rivals.arrays import namespace, quiet
 from gpumix.rivals.classic import Gamma
 from gpumix.rivals.model import Model, mean_and_variance, nodes
 from gpumix.rows import Array
-from gpumix.tabulate import Table
+from gpumix.sampling.tabulate import Table
 
 FIRST_DEGREE = 3  # the gamma already matches the moments below it
 

@@ -8,13 +8,13 @@ from typing import Self
 import numpy as np
 
 from gpumix import checks
-from gpumix.calibrate import MIN_DEVIATION, Series
+from gpumix.calibration.calibrate import MIN_DEVIATION, Series
 from gpumix.rivals.arrays import blocks, log_sum, namespace, special
 from gpumix.rivals.classic import Gamma, LogNormal
 from gpumix.rivals.model import Model, mean_and_variance, nodes, quantiles
 from gpumix.rivals.quadrature import log_gamma_density, log_gamma_tail
 from gpumix.rows import Array
-from gpumix.tabulate import CENSORED_NODES, Table
+from gpumix.sampling.tabulate import CENSORED_NODES, Table
 
 MAX_ITERATIONS = 500
 TOLERANCE = 1e-3  # nats gained in one EM iteration

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gpumix.calibrate import Series
+from gpumix.calibration.calibrate import Series
 from gpumix.rivals.arrays import namespace, quiet
 from gpumix.rows import Array, Rows, at
-from gpumix.tabulate import CENSORED_NODES, Table
+from gpumix.sampling.tabulate import CENSORED_NODES, Table
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from gpumix.calibrate import Series
+from gpumix.calibration.calibrate import Series
 from gpumix.rivals.arrays import namespace, quiet
 from gpumix.rivals.model import Model, mean_and_variance, nodes, quantiles
 from gpumix.rivals.optimise import maximise
 from gpumix.rows import Array
-from gpumix.tabulate import CENSORED_NODES, Table
+from gpumix.sampling.tabulate import CENSORED_NODES, Table
 
 POOR_FIT = 0.05  # an error in the CDF; only so poor a model has shown a second peak
 

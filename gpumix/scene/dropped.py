@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from gpumix.pipeline.slabs import load, slab_regions
 from gpumix.rows import Array
 from gpumix.scene.scene import Scene
-from gpumix.slabs import load, slab_regions
 
 MIN_PIXELS = 64  # fewer might all be in one deep fade
 

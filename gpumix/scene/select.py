@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gpumix.calibrate import MIN_SAMPLES
+from gpumix.calibration.calibrate import MIN_SAMPLES
+from gpumix.pipeline.slabs import pieces
 from gpumix.readers import RawLayout, read, read_dark
 from gpumix.readers.blocks import as_dask
 from gpumix.recording import Recording
@@ -15,7 +16,6 @@ from gpumix.scene.background import measure_background
 from gpumix.scene.scene import Background, Scene
 from gpumix.scene.survey import beam_profile, centre_of
 from gpumix.settings import Camera, Reading, Selection
-from gpumix.slabs import pieces
 
 POWER_UNITS = {"dbm": "mW", "dbw": "W", "db": "1"}
 

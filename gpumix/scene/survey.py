@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from gpumix.pipeline.slabs import gather, pieces
 from gpumix.rows import Array
 from gpumix.scene.scene import Scene
-from gpumix.slabs import gather, pieces
 
 PEDESTAL_FRAMES, PEDESTAL_PIXELS = 32, 64
 

@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumix.calibrate import Calibrated, calibrate
+from gpumix.calibration.calibrate import Calibrated, calibrate
+from gpumix.calibration.pixels import Pixels, series_keys
 from gpumix.comparison.folds import BATCH_SAMPLES, batches, splits
 from gpumix.comparison.scoring import fold_sampler, score_mixture, totals
 from gpumix.comparison.variables import SCORES, score_outputs
 from gpumix.engines import Engine
 from gpumix.fitting import FitJob
-from gpumix.layout import Outputs, Variable, fill_rows
-from gpumix.model import launch_sizes
-from gpumix.pixels import Pixels, series_keys
+from gpumix.pipeline.layout import Outputs, Variable, fill_rows
 from gpumix.rows import Array, Rows
-from gpumix.sample import sample
+from gpumix.sampling.model import launch_sizes
+from gpumix.sampling.sample import sample
 from gpumix.settings import Prior, Sampler, draw_bytes
 from gpumix.settings.comparison import Folding
-from gpumix.summarise import describe_instrument, describe_samples
+from gpumix.summaries.summarise import describe_instrument, describe_samples
 
 
 class Cell(NamedTuple):

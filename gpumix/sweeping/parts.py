@@ -9,17 +9,17 @@ import xarray as xr
 from tqdm import tqdm
 
 import gpumix
-from gpumix.execute import execute
-from gpumix.layout import TILE_PIXELS
-from gpumix.provenance import describe, digest
+from gpumix.pipeline.execute import execute
+from gpumix.pipeline.layout import TILE_PIXELS
+from gpumix.pipeline.provenance import describe, digest
+from gpumix.pipeline.slabs import pieces
+from gpumix.pipeline.store import open_groups, publish
+from gpumix.pipeline.workspace import Workspace
 from gpumix.scene import Scene
 from gpumix.settings import Execution
-from gpumix.slabs import pieces
-from gpumix.store import open_groups, publish
 from gpumix.sweeping.grid import Axis
 from gpumix.sweeping.job import SweepJob
 from gpumix.sweeping.result import assemble, from_groups
-from gpumix.workspace import Workspace
 
 BLOCK_CELLS = 512  # the most that a kill can lose of one series
 TILE_FITS = 1024

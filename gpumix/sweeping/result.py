@@ -5,9 +5,9 @@ from collections.abc import Hashable
 import numpy as np
 import xarray as xr
 
-from gpumix.layout import Variable
+from gpumix.pipeline.layout import Variable
+from gpumix.pipeline.store import Groups
 from gpumix.status import Status
-from gpumix.store import Groups
 from gpumix.sweeping.grid import Axis, scene_axes
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from densities import DENSITIES, SAMPLES
 
 import gpumix
-from gpumix.calibrate import calibrate
+from gpumix.calibration.calibrate import calibrate
+from gpumix.calibration.pixels import Pixels
 from gpumix.engines import Schedule
 from gpumix.engines.cuda import CudaEngine
-from gpumix.model import pose, starting_states
-from gpumix.pixels import Pixels
+from gpumix.sampling.model import pose, starting_states
 
 WIDTHS, BATCHES, ITERATIONS = (8, 16, 32), (1024, 4096, 16384), 200
 

@@ -14,7 +14,7 @@ import numpy as np
 import zarr
 
 import gpumix
-from gpumix.store import write_groups
+from gpumix.pipeline.store import write_groups
 
 HEIGHT, WIDTH, TILE, MAP_CHUNK = 1200, 1600, 32, 352  # the chunks that `fit` would choose
 

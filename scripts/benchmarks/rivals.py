@@ -10,7 +10,8 @@ import numpy as np
 from scipy import stats
 
 import gpumix
-from gpumix import goodness, rivals
+from gpumix import rivals
+from gpumix.rivals import goodness
 from gpumix.rows import Array
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))

@@ -20,12 +20,12 @@ from densities import DENSITIES, SAMPLES
 from scipy.stats import gmean
 
 import gpumix
-from gpumix.calibrate import calibrate
-from gpumix.diagnostics import rhat_and_ess
+from gpumix.calibration.calibrate import calibrate
+from gpumix.calibration.pixels import Pixels
 from gpumix.engines import Engine, Schedule, start_engine
-from gpumix.figures import Figure, evaluate
-from gpumix.model import pose, starting_states
-from gpumix.pixels import Pixels
+from gpumix.sampling.diagnostics import rhat_and_ess
+from gpumix.sampling.figures import Figure, evaluate
+from gpumix.sampling.model import pose, starting_states
 
 CASES = ("weak", "strong", "lognormal", "three")
 LEVELS = (0.01, 0.5, 0.99)

@@ -26,13 +26,13 @@ from nptdms import ChannelObject, TdmsWriter
 from PIL import Image
 
 import gpumix
-from gpumix.execute import execute
-from gpumix.layout import Outputs, tile_shape
+from gpumix.pipeline.execute import execute
+from gpumix.pipeline.layout import Outputs, tile_shape
+from gpumix.pipeline.slabs import cut, pieces
+from gpumix.pipeline.staging import stage
 from gpumix.readers import read
 from gpumix.scene import open_scene
 from gpumix.settings import Camera, Execution, Reading, Selection
-from gpumix.slabs import cut, pieces
-from gpumix.staging import stage
 
 FRAMES, DISTINCT_FRAMES = 3636, 37
 MEMORY = "1280MiB"  # the default on two cores
@@ -101,8 +101,8 @@ class Replay:
 
 def replay_of_a_fit():
     from gpumix.api import KEEP_FEW, fit_job
+    from gpumix.calibration.pixels import Pixels
     from gpumix.engines import start_engine
-    from gpumix.pixels import Pixels
     from gpumix.settings import Maps
 
     values = counts(FRAMES, 64)

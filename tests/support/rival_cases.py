@@ -3,11 +3,12 @@
 import numpy as np
 from scipy import signal, special
 
-from gpumix import goodness, rivals
-from gpumix.calibrate import calibrate
-from gpumix.pixels import Pixels
+from gpumix import rivals
+from gpumix.calibration.calibrate import calibrate
+from gpumix.calibration.pixels import Pixels
+from gpumix.rivals import goodness
+from gpumix.sampling.tabulate import tabulate
 from gpumix.settings import Camera
-from gpumix.tabulate import tabulate
 
 TRUTHS = {
     "gamma": {"shape": 12, "mean": 1},

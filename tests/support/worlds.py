@@ -6,10 +6,10 @@ import numpy as np
 from scipy import stats
 from scipy.special import logsumexp
 
-from gpumix.calibrate import Series
+from gpumix.calibration.calibrate import Series
 from gpumix.engines import Schedule
-from gpumix.model import MODEL, Problems, set_wide_share
-from gpumix.tabulate import NODES, Table
+from gpumix.sampling.model import MODEL, Problems, set_wide_share
+from gpumix.sampling.tabulate import NODES, Table
 
 
 @dataclass(frozen=True)

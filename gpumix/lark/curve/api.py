@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from gpumix.calibrate import MIN_SAMPLES
-from gpumix.execute import execute
+from gpumix.calibration.calibrate import MIN_SAMPLES
 from gpumix.lark.curve.design import Design, Detector, numbers
 from gpumix.lark.curve.job import CurveJob
 from gpumix.lark.curve.result import CurveFit
 from gpumix.lark.curve.screen import invalid_values
 from gpumix.lark.curve.settings import CurveModel, CurveReport, CurveSampler
-from gpumix.provenance import digest
+from gpumix.pipeline.execute import execute
+from gpumix.pipeline.provenance import digest
 from gpumix.recording import Recording
 from gpumix.rows import Array
 from gpumix.scene import Scene, open_scene

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpumix.diagnostics import autocovariance
 from gpumix.engines import Engine
 from gpumix.lark.curve.draws import Draws
 from gpumix.lark.curve.sample import Sampling
 from gpumix.lark.curve.settings import CurveSampler
 from gpumix.rows import Array
+from gpumix.sampling.diagnostics import autocovariance
 
 PILOT = CurveSampler(chains=1, warmup=100, draws=4, max_moves=0)
 PILOT_CORRELATION = 16

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumix.diagnostics import converged, rhat_and_ess
+from gpumix.calibration.pixels import Pixels
 from gpumix.engines import Engine
 from gpumix.lark.curve.chains import scratch_rows, stored_coordinates
 from gpumix.lark.curve.correlation import correlations
@@ -18,10 +18,10 @@ from gpumix.lark.curve.sample import Posterior, Sampling
 from gpumix.lark.curve.screen import screen
 from gpumix.lark.curve.settings import CurveModel, CurveSampler
 from gpumix.lark.curve.variables import curve_outputs
-from gpumix.layout import Outputs
-from gpumix.pixels import Pixels
+from gpumix.pipeline.layout import Outputs
+from gpumix.pipeline.schedule import Results
 from gpumix.rows import Array
-from gpumix.schedule import Results
+from gpumix.sampling.diagnostics import converged, rhat_and_ess
 from gpumix.status import Status
 
 MAX_DEVICE_BYTES = 2**31  # for one series

@@ -21,9 +21,10 @@ from gpumix.lark.curve.design import Design, Detector, numbers, per_point, typic
 from gpumix.lark.curve.draws import Draws, limits
 from gpumix.lark.curve.pulses import count_probabilities, pulse_table
 from gpumix.lark.curve.settings import CurveModel
+from gpumix.pipeline.store import Groups
+from gpumix.results.per_series import PerSeries
 from gpumix.rows import Array
 from gpumix.status import Status
-from gpumix.store import Groups
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,7 +36,7 @@ Reduction = Callable[[Draws, Array, Array], Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CurveFit:
+class CurveFit(PerSeries):
     """The posterior of one series, or of every series of a batch or a stack.
 
     maps: one value a series, such as `status`, `count` and `rhat`.
@@ -47,7 +48,6 @@ class CurveFit:
     With no `x` they are taken at the data's own times and bins.
     """
 
-    maps: xr.Dataset
     curve: xr.Dataset
     table: xr.Dataset
     draws: xr.Dataset
@@ -55,23 +55,6 @@ class CurveFit:
     @classmethod
     def from_groups(cls, groups: Groups) -> Self:
         return cls(groups[""], groups["curve"], groups["pulses"], groups["draws"])
-
-    @property
-    def dims(self) -> tuple[str, ...]:
-        return tuple(map(str, self.maps["status"].dims))
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.maps["status"].shape
-
-    def __getitem__(self, index: Any) -> Self:
-        """Some series, by position, as a fit of their own."""
-        index = index if isinstance(index, tuple) else (index,)
-        if len(index) > len(self.dims):
-            raise IndexError(f"{len(index)} indices for a fit with dimensions {self.dims}")
-        picks = dict(zip(self.dims, index, strict=False))
-        groups = self.maps, self.curve, self.table, self.draws
-        return type(self)(*(group.isel(picks) for group in groups))
 
     @cached_property
     def model(self) -> CurveModel:

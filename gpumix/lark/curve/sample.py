@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpumix.diagnostics import converged, rhat_and_ess
 from gpumix.engines import Engine, Schedule
 from gpumix.lark.curve.chains import Kept, advance, start
 from gpumix.lark.curve.design import Design
@@ -15,6 +14,7 @@ from gpumix.lark.curve.model import Problems, capacity, pose
 from gpumix.lark.curve.screen import screen
 from gpumix.lark.curve.settings import CurveModel, CurveSampler
 from gpumix.rows import Array
+from gpumix.sampling.diagnostics import converged, rhat_and_ess
 
 ANNEALED_SHARE = 0.6  # of the warm-up
 GROWTH = 3  # of the run's length, at each extension

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpumix.calibrate import MIN_SAMPLES
+from gpumix.calibration.calibrate import MIN_SAMPLES
 from gpumix.lark.curve.settings import CurveModel
 from gpumix.rows import Array
 from gpumix.status import Status

@@ -11,7 +11,7 @@ from gpumix.lark.curve.model import capacity, free_coordinates
 from gpumix.lark.curve.pulses import INTERVALS
 from gpumix.lark.curve.records import LAG, MOVES, SKEW, TAIL
 from gpumix.lark.curve.settings import CurveModel, CurveSampler
-from gpumix.layout import STATUS, Outputs, Variable, with_limits
+from gpumix.pipeline.layout import STATUS, Outputs, Variable, with_limits
 
 NOISE_NAMES = {
     "gaussian": "standard deviation of the noise, at a weight of 1",

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from gpumix.diagnostics import converged, rhat_and_ess
 from gpumix.lark.field.bases import Lattice, Regions
 from gpumix.lark.field.hamiltonian import Chains
 from gpumix.lark.field.layers import Layer
@@ -19,6 +18,7 @@ from gpumix.lark.field.settings import KERNELS, FieldPrior, FieldSampler, RiskPr
 from gpumix.lark.field.smoothers import Adjacency, Gaussian, Matrix, Smoother
 from gpumix.lark.field.study import Study
 from gpumix.rows import Array
+from gpumix.sampling.diagnostics import converged, rhat_and_ess
 
 MAX_DRAW_BYTES = 2**31
 CELLS = {1: (64, 2048), 2: (16, 96)}  # the least and most along the longer side, by dimensions

@@ -16,11 +16,11 @@ from gpumix.lark.field.raster import Raster, bounds_of, sides
 from gpumix.lark.field.result import FieldFit
 from gpumix.lark.field.settings import FieldPrior, FieldSampler
 from gpumix.lark.field.study import Study
-from gpumix.layout import Variable
+from gpumix.pipeline.layout import Variable
+from gpumix.pipeline.store import Groups
 from gpumix.readers import read_array
 from gpumix.rows import Array
 from gpumix.settings import Execution
-from gpumix.store import Groups
 
 MAX_SPECIES = 200
 MAX_MAP_VALUES = 2**27

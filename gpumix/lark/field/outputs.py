@@ -12,19 +12,19 @@ from tqdm import tqdm
 
 import gpumix
 from gpumix import checks
-from gpumix.diagnostics import converged
-from gpumix.intervals import quantiles
 from gpumix.lark.field.inference import Draws
 from gpumix.lark.field.layers import Points
 from gpumix.lark.field.raster import Raster, sides
 from gpumix.lark.field.smoothers import Gaussian
-from gpumix.layout import STATUS, Variable, with_limits
-from gpumix.provenance import describe
+from gpumix.pipeline.layout import STATUS, Variable, with_limits
+from gpumix.pipeline.provenance import describe
+from gpumix.pipeline.store import Groups, save_groups
+from gpumix.pipeline.workspace import check_target
 from gpumix.rows import Array
+from gpumix.sampling.diagnostics import converged
 from gpumix.settings import Execution
 from gpumix.status import Status
-from gpumix.store import Groups, save_groups
-from gpumix.workspace import check_target
+from gpumix.summaries.intervals import quantiles
 
 PIXELS = {1: 1024, 2: 128}  # along a map's longer side, by dimensions
 MAX_PIXELS = 2**22

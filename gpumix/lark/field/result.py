@@ -10,9 +10,9 @@ import pandas as pd
 import xarray as xr
 
 from gpumix.lark.field.layers import Grid, Points
+from gpumix.pipeline.store import Groups
 from gpumix.rows import Array
 from gpumix.status import Status
-from gpumix.store import Groups
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

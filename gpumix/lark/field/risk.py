@@ -13,9 +13,9 @@ from gpumix.lark.field.raster import OUTSIDE, Raster, sides
 from gpumix.lark.field.result import RiskFit
 from gpumix.lark.field.settings import FieldSampler, RiskPrior
 from gpumix.lark.field.study import Study
-from gpumix.layout import Variable
+from gpumix.pipeline.layout import Variable
+from gpumix.pipeline.store import Groups
 from gpumix.settings import Execution
-from gpumix.store import Groups
 
 MAX_FACTORS = 30
 

@@ -8,21 +8,22 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from gpumix.beam import si_by_radius
-from gpumix.chains import as_arviz
-from gpumix.figures import Figure
-from gpumix.link import FIGURES
-from gpumix.overview import as_html, as_text, overview
-from gpumix.predictive import average, link_figure
+from gpumix.pipeline.store import Groups
+from gpumix.results.chains import as_arviz
+from gpumix.results.overview import as_html, as_text, overview
+from gpumix.results.per_series import PerSeries
+from gpumix.results.predictive import average, link_figure
 from gpumix.rows import Array
+from gpumix.sampling.figures import Figure
 from gpumix.settings import Maps
-from gpumix.store import Groups
+from gpumix.summaries.link import FIGURES
 
 if TYPE_CHECKING:
     from gpumix.plot.accessor import FitPlots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(PerSeries):
     """The posterior of one series, or of every pixel of a recording.
 
     maps: one value a pixel, with its 90% interval as `_low` and `_high`.
@@ -34,7 +35,6 @@ class Fit:
     `_extrapolated`, which is true where it lies beyond the data.
     """
 
-    maps: xr.Dataset
     draws: xr.Dataset
     best: xr.Dataset
     histogram: xr.Dataset
@@ -42,22 +42,6 @@ class Fit:
     @classmethod
     def from_groups(cls, groups: Groups) -> Self:
         return cls(groups[""], groups["draws"], groups["best"], groups["histogram"])
-
-    @property
-    def dims(self) -> tuple[str, ...]:
-        return tuple(map(str, self.maps["status"].dims))
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.maps["status"].shape
-
-    def __getitem__(self, index: Any) -> Self:
-        """Some pixels, by position, as a fit of their own."""
-        index = index if isinstance(index, tuple) else (index,)
-        if len(index) > len(self.dims):
-            raise IndexError(f"{len(index)} indices for a fit with dimensions {self.dims}")
-        picks = dict(zip(self.dims, index, strict=False))
-        return type(self)(*(group.isel(picks) for group in vars(self).values()))
 
     def logpdf(self, x: ArrayLike) -> Array:
         """The log of the posterior predictive density, in the data's units: (..., len(x))."""

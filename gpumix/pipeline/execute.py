@@ -10,19 +10,19 @@ import numpy as np
 from tqdm import tqdm
 
 import gpumix
-from gpumix.layout import Grid, Variable, tile_shape, wanted_tiles
-from gpumix.pixels import Pixels, series_keys
-from gpumix.provenance import describe, digest, named_files
+from gpumix.calibration.pixels import Pixels, series_keys
+from gpumix.pipeline.layout import Grid, Variable, tile_shape, wanted_tiles
+from gpumix.pipeline.provenance import describe, digest, named_files
+from gpumix.pipeline.schedule import Job, Results, Workers, start_workers
+from gpumix.pipeline.scratch import explaining_full_disk
+from gpumix.pipeline.slabs import Region, extent, largest_chunk_bytes
+from gpumix.pipeline.staging import stage
+from gpumix.pipeline.store import Groups, MemoryResult, ZarrResult
+from gpumix.pipeline.workspace import output_path
 from gpumix.rows import Array
 from gpumix.scene import Scene
 from gpumix.scene.dropped import dropped_frames
-from gpumix.schedule import Job, Results, Workers, start_workers
-from gpumix.scratch import explaining_full_disk
 from gpumix.settings import Execution
-from gpumix.slabs import Region, extent, largest_chunk_bytes
-from gpumix.staging import stage
-from gpumix.store import Groups, MemoryResult, ZarrResult
-from gpumix.workspace import output_path
 
 
 def execute(job: Job, scene: Scene, execution: Execution, settings: dict[str, Any]) -> Groups:

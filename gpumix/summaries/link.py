@@ -12,11 +12,11 @@ import numpy as np
 from scipy.special import expit, logit, ndtri
 
 from gpumix.engines import Engine
-from gpumix.figures import Figure, evaluate
-from gpumix.intervals import Interval, binomial_limits, interval, redundancy
-from gpumix.layout import Variable, with_limits
+from gpumix.pipeline.layout import Variable, with_limits
 from gpumix.rows import Array, at
-from gpumix.temporal import LEVELS
+from gpumix.sampling.figures import Figure, evaluate
+from gpumix.summaries.intervals import Interval, binomial_limits, interval, redundancy
+from gpumix.summaries.temporal import LEVELS
 
 FEW_SAMPLES = 10  # beyond a threshold; with fewer, an estimate rests on the model's tail
 MAX_DRAWS = 200  # more would hardly narrow the Monte Carlo error of correlated draws

@@ -3,12 +3,12 @@
 import numpy as np
 import xarray as xr
 
-from gpumix.figures import Figure, evaluate
-from gpumix.layout import Variable
-from gpumix.predictive import Block, over_pixels
+from gpumix.pipeline.layout import Variable
+from gpumix.results.predictive import Block, over_pixels
 from gpumix.rows import Array
-from gpumix.sample import WATCHED_FADE_DB
-from gpumix.summarise import HEAVY_WEIGHT
+from gpumix.sampling.figures import Figure, evaluate
+from gpumix.sampling.sample import WATCHED_FADE_DB
+from gpumix.summaries.summarise import HEAVY_WEIGHT
 
 # None of them depends on the order of the components, which changes from draw to draw.
 QUANTITIES = {

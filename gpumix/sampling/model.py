@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.special import gammaln
 
-from gpumix.calibrate import MIN_DEVIATION, Series
+from gpumix.calibration.calibrate import MIN_DEVIATION, Series
 from gpumix.rows import Array, Rows
+from gpumix.sampling.tabulate import NODES, Table, tabulate
 from gpumix.settings import Prior, Sampler
-from gpumix.tabulate import NODES, Table, tabulate
 
 WIDE_SHARE, WIDE_SHAPE = 0.2, 0.5
 

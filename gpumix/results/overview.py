@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from gpumix.markup import bullets, table, tag
+from gpumix.results.markup import bullets, table, tag
 from gpumix.status import Status
 
 HEADLINES = {

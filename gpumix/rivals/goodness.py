@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from gpumix import checks
-from gpumix.calibrate import Series
-from gpumix.diagnostics import autocovariance, integrated_time
+from gpumix.calibration.calibrate import Series
 from gpumix.rivals import Model, Parametric
 from gpumix.rows import Array, Rows, at, ranks, search
+from gpumix.sampling.diagnostics import autocovariance, integrated_time
 
 CUTS = 48
 MIN_DRAWS = 2 * CUTS  # of a posterior, to show the directions in which it varies

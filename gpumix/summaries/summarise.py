@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from gpumix.calibrate import NOISE_REACH, Calibrated
-from gpumix.figures import Figure
-from gpumix.intervals import Interval, interval, quantiles, redundancy
-from gpumix.link import FIGURES, Evidence
+from gpumix.calibration.calibrate import NOISE_REACH, Calibrated
 from gpumix.rows import Array
-from gpumix.sample import Posterior
+from gpumix.sampling.figures import Figure
+from gpumix.sampling.sample import Posterior
 from gpumix.settings import Maps
 from gpumix.status import Status
-from gpumix.temporal import count_fades, is_drifting, measure_correlation
+from gpumix.summaries.intervals import Interval, interval, quantiles, redundancy
+from gpumix.summaries.link import FIGURES, Evidence
+from gpumix.summaries.temporal import count_fades, is_drifting, measure_correlation
 
 HEAVY_WEIGHT = 0.01
 MIN_INDEPENDENT = 10

@@ -13,13 +13,13 @@ import dask.threaded
 import numpy as np
 
 import gpumix
+from gpumix.calibration.pixels import Pixels
 from gpumix.engines import Engine, start_engine
-from gpumix.layout import Outputs
-from gpumix.pixels import Pixels
+from gpumix.pipeline.layout import Outputs
+from gpumix.pipeline.slabs import MACHINE_BYTES
 from gpumix.readers.errors import require
 from gpumix.rows import Array
 from gpumix.settings import Execution
-from gpumix.slabs import MACHINE_BYTES
 
 Results = dict[str, Array]
 

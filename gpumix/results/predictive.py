@@ -9,12 +9,12 @@ import xarray as xr
 from scipy.special import logsumexp
 
 from gpumix.engines import Engine, start_engine
-from gpumix.figures import Figure, evaluate
-from gpumix.layout import tile_shape
-from gpumix.link import EVIDENCE, Evidence, LinkFigure
+from gpumix.pipeline.layout import tile_shape
+from gpumix.pipeline.slabs import cut
 from gpumix.rows import Array
-from gpumix.slabs import cut
-from gpumix.variables import PARTS
+from gpumix.sampling.figures import Figure, evaluate
+from gpumix.summaries.link import EVIDENCE, Evidence, LinkFigure
+from gpumix.summaries.variables import PARTS
 
 BLOCK_VALUES = 2**23
 

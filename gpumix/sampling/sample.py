@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from gpumix.calibrate import Series
-from gpumix.diagnostics import converged, rhat_and_ess
+from gpumix.calibration.calibrate import Series
 from gpumix.engines import Engine, Schedule
-from gpumix.figures import Figure, evaluate
-from gpumix.model import Priors, Problems, Samplers, pose, starting_states
 from gpumix.rows import Array, Rows
+from gpumix.sampling.diagnostics import converged, rhat_and_ess
+from gpumix.sampling.figures import Figure, evaluate
+from gpumix.sampling.model import Priors, Problems, Samplers, pose, starting_states
+from gpumix.sampling.tabulate import FINE_NODES, NODES
 from gpumix.status import Status
-from gpumix.tabulate import FINE_NODES, NODES
 
 WATCHED_FADE_DB = 3
 WATCHED_QUANTILES = [0.01, 0.5, 0.99]

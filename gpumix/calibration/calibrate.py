@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpumix.levels import find_ceiling, find_floor, find_steps
-from gpumix.pixels import Pixels
+from gpumix.calibration.levels import find_ceiling, find_floor, find_steps
+from gpumix.calibration.pixels import Pixels
 from gpumix.rows import Array, Rows, at, ranks, search
 from gpumix.settings import Camera
 from gpumix.status import Status

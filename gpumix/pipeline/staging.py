@@ -13,11 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from gpumix.rows import Array
-from gpumix.scene import Scene
-from gpumix.scene.dropped import all_zero
-from gpumix.scratch import Scratch, open_scratch
-from gpumix.slabs import (
+from gpumix.pipeline.scratch import Scratch, open_scratch
+from gpumix.pipeline.slabs import (
     SLAB_BYTES,
     Region,
     between,
@@ -27,6 +24,9 @@ from gpumix.slabs import (
     shifted,
     slab_regions,
 )
+from gpumix.rows import Array
+from gpumix.scene import Scene
+from gpumix.scene.dropped import all_zero
 
 TRANSPOSED_VALUES, MIN_TRANSPOSED_FRAMES = 2**14, 16
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpumix.calibrate import Series
+from gpumix.calibration.calibrate import Series
 from gpumix.rows import Array, search
 
 BINS = 48

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from gpumix.pipeline.slabs import Region, cut
 from gpumix.rows import Array
-from gpumix.slabs import Region, cut
 from gpumix.status import Status
 
 MIN_TILES = 64  # tiles grow only while there are at least this many

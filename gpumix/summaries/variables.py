@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gpumix.histogram import BINS
-from gpumix.layout import STATUS, Outputs, Variable, with_limits
-from gpumix.link import FIGURES
+from gpumix.pipeline.layout import STATUS, Outputs, Variable, with_limits
 from gpumix.rows import Array
-from gpumix.temporal import LEVELS
+from gpumix.summaries.histogram import BINS
+from gpumix.summaries.link import FIGURES
+from gpumix.summaries.temporal import LEVELS
 
 if TYPE_CHECKING:
     from gpumix.fitting import FitJob

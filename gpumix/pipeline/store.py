@@ -11,11 +11,11 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from gpumix.layout import Grid, Outputs
+from gpumix.pipeline.layout import Grid, Outputs
+from gpumix.pipeline.scratch import require_room
+from gpumix.pipeline.slabs import Region, cut, extent, shifted
+from gpumix.pipeline.workspace import FORMAT, Workspace, partial_path, stored_format
 from gpumix.rows import Array
-from gpumix.scratch import require_room
-from gpumix.slabs import Region, cut, extent, shifted
-from gpumix.workspace import FORMAT, Workspace, partial_path, stored_format
 
 MAX_MEMORY_BYTES = 2**33
 MAP_CHUNK_BYTES = 2**25  # of all the maps together

@@ -8,8 +8,8 @@ import zlib
 from pathlib import Path
 from typing import Any, Self
 
-from gpumix.provenance import differences
-from gpumix.slabs import Region
+from gpumix.pipeline.provenance import differences
+from gpumix.pipeline.slabs import Region
 
 FORMAT = 1
 LOCK = "gpumix.lock"

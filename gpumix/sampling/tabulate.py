@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpumix.calibrate import Series
-from gpumix.levels import stands_out
+from gpumix.calibration.calibrate import Series
+from gpumix.calibration.levels import stands_out
 from gpumix.rows import Array, Rows
 
 NODES, FINE_NODES = 128, 512

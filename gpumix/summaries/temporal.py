@@ -5,10 +5,10 @@ Every function takes (series, time) signals of about unit mean, with NaN where a
 
 import numpy as np
 
-from gpumix.calibrate import Series
-from gpumix.diagnostics import autocovariance, integrated_time
-from gpumix.intervals import FEW_INDEPENDENT
+from gpumix.calibration.calibrate import Series
 from gpumix.rows import Array, at
+from gpumix.sampling.diagnostics import autocovariance, integrated_time
+from gpumix.summaries.intervals import FEW_INDEPENDENT
 
 LEVELS = (0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99)
 GLITCHES = 0.002

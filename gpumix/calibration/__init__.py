@@ -1,0 +1,1 @@
+"""From raw samples to series that the model can take."""

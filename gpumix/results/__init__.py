@@ -1,0 +1,1 @@
+"""A result as users hold, print and export it."""

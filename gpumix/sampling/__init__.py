@@ -1,0 +1,1 @@
+"""Tables, priors and chains, and the checks on their convergence."""

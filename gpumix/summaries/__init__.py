@@ -1,0 +1,1 @@
+"""From samples and posterior draws to the numbers on the maps."""
