@@ -16,6 +16,7 @@ class Status(IntFlag):
     SPIKE = 128  # some of it is narrower than any density that can be fitted
     PEDESTAL = 256  # no dark was given, and the camera's offset seems to matter
     MASKED = 512
+    # The rest are LARK's.
     INVALID = 1024  # it holds values that the noise model cannot give
     CROWDED = 2048  # it may need more pulses than were allowed
     CORRELATED = 4096  # its noise seemed correlated, so each sample was given less weight

@@ -16,7 +16,7 @@ struct Span { int begin, end; };
 
 #define INLINE __device__ __forceinline__
 #define OUTLINE __device__ __noinline__
-#define KERNEL extern "C" __global__ void __launch_bounds__(32)
+#define KERNEL extern "C" __global__ void __launch_bounds__(32, 1)
 
 constexpr int WIDTH = TEAM_WIDTH;
 constexpr int BLOCK = WIDTH;

@@ -296,4 +296,5 @@ def test_bad_requests_name_the_cause(tmp_path, shown, out, message):
 
 
 def test_every_status_is_explained():
-    assert list(cautions.MEANINGS) == [name.lower() for name in gpumix.Status.__members__]
+    a_fit_can_have = [flag.name.lower() for flag in gpumix.Status if flag <= gpumix.Status.MASKED]
+    assert list(cautions.MEANINGS) == a_fit_can_have

@@ -1,8 +1,9 @@
-"""Each pixel's level and read noise, from frames taken in the dark."""
+"""Each pixel's level and read noise, from a NumPy or Dask stack of frames taken in the dark."""
 
 import numpy as np
 from scipy.special import ndtri
 
+from gpumix.pipeline.slabs import pieces
 from gpumix.rows import Array
 from gpumix.scene.survey import moments
 
@@ -13,7 +14,9 @@ CLIPPED_SHARES = 0.05, 0.95
 
 def without_strays(dark: Array) -> Array:
     """One dropped or lit frame among dozens would multiply the read noise."""
-    brightness = dark.reshape(len(dark), -1).mean(1, dtype=float)
+    brightness = np.zeros(len(dark))
+    for (time, *_), piece in pieces(dark):
+        brightness[time] += piece.reshape(len(piece), -1).sum(1, dtype=float) / dark[0].size
     if len(dark) < 5 or not np.isfinite(brightness).all():
         return dark
     distance = np.abs(brightness - np.median(brightness))
@@ -27,7 +30,7 @@ def without_strays(dark: Array) -> Array:
 def level_and_noise(dark: Array) -> tuple[Array, Array]:
     seen = moments(dark)
     level, noise = seen.mean, seen.deviation
-    if dark.min() == 0:
+    if min(piece.min() for _, piece in pieces(dark)) == 0:
         level, noise = _unclipped(dark, level, noise)
     if 1 < len(dark) < FRAMES_FOR_OWN_NOISE and np.isfinite(noise).any():
         noise = np.sqrt(np.nanmean(noise**2))
@@ -38,7 +41,7 @@ def level_and_noise(dark: Array) -> tuple[Array, Array]:
 def _unclipped(dark: Array, mean: Array, deviation: Array) -> tuple[Array, Array]:
     """A camera with no offset records half its noise as zero, which raises the mean and lowers
     the deviation. The share of zeros and the mean give back the normal behind them."""
-    lit = np.count_nonzero(dark, axis=0) / len(dark)
+    lit = moments(dark != 0).mean
     z, edge = ndtri(lit), 0.5 * (dark.dtype.kind in "iu")
     noise = (mean - edge * lit) / (z * lit + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
     # Noise under a count is mostly rounding, or dark photons, and neither is normal.

@@ -16,7 +16,7 @@
 #define __global__
 #define __forceinline__ inline
 #define __noinline__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __shared__ static
 
 static struct { unsigned x; } threadIdx, blockIdx;
