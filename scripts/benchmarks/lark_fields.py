@@ -17,10 +17,8 @@ from gpumix.lark.field.study import Study
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 from support.field_worlds import UNIT, gamma_field, pixel_centres, scatter, town
 
-SHORT = lark.FieldSampler(warmup=60, draws=120, extensions=0, cells=16)
 
-
-def coverage(seeds: range, sampler: lark.FieldSampler) -> None:
+def coverage(seeds: range) -> None:
     """How often 90% intervals hold the true shares and risk ratio."""
     print("seed baseline fumes latent ratio status seconds")
     hits = []
@@ -28,7 +26,7 @@ def coverage(seeds: range, sampler: lark.FieldSampler) -> None:
         truth, began = town(np.random.default_rng(seed)), time.process_time()
         maps = lark.fit_risk(
             truth.cases, truth.population, maps={"fumes": truth.fumes}, excess="fumes",
-            relative="boy", sampler=sampler, seed=seed, progress=False,
+            relative="boy", seed=seed, progress=False,
         ).maps  # fmt: skip
         low, high = (
             np.append(maps[f"share_{e}"], maps[f"risk_ratio_{e}"]) for e in ("low", "high")
@@ -83,10 +81,9 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["coverage", "scaling", "gradient"])
     parser.add_argument("--seeds", type=int, nargs=2, default=(0, 1), metavar=("FIRST", "STOP"))
     parser.add_argument("--points", type=int, nargs="+", default=[1000, 10_000, 100_000])
-    parser.add_argument("--short", action="store_true", help="run short chains for coverage")
     options = parser.parse_args()
     if options.part == "coverage":
-        coverage(range(*options.seeds), SHORT if options.short else lark.FieldSampler())
+        coverage(range(*options.seeds))
     elif options.part == "scaling":
         scaling(range(*options.seeds), options.points)
     else:
