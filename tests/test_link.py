@@ -133,3 +133,12 @@ def test_correlation_survives_glitches_and_gaps(damage):
     maps = gpumix.fit(x, sampler=BRIEF).maps
     for name in "n_eff", "correlation_time":
         assert maps[name] == pytest.approx(clean[name].item(), 0.1)
+
+
+def test_a_known_mixture_has_the_kernels_bit_error_rate(engine):
+    parts = np.array([[0.25, 2, 0.5, 1], [0.75, 2000, 3, 1]])
+    model = gpumix.rivals.build(
+        "gamma_mixture", weight=parts[:, 0], shape=parts[:, 1], mean=parts[:, 2]
+    )
+    expected = figure_of(engine, parts, Figure.BIT_ERROR_RATE, [1, 10, 100])
+    np.testing.assert_allclose(model.bit_error_rate([0, 20, 40]), expected, 1e-6)

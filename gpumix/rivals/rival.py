@@ -60,6 +60,20 @@ class Rival:
         mean = np.reshape(self.mean, (-1, 1))
         return self._evaluate(lambda db: self.model.cdf(mean * 10 ** (-db / 10)), fade_db)
 
+    def bit_error_rate(self, snr_db: ArrayLike) -> Array:
+        """Of on-off keying, as for a `Fit`: (..., len(snr_db))."""
+        mean = np.reshape(self.mean, (-1, 1))
+        # A bit is wrong where the intensity is under the noise: average the CDF over the noise.
+        log_noise, step = np.linspace(np.log(1e-8), np.log(40), 6000, retstep=True)
+        noise = np.exp(log_noise)
+        weights = step * noise * np.exp(-(noise**2) / 2) / np.sqrt(2 * np.pi)
+
+        def rates(decibels: Array) -> Array:
+            gains = 10 ** (decibels[0] / 20) / 2
+            return np.stack([self.model.cdf(mean * noise / gain) @ weights for gain in gains], 1)
+
+        return self._evaluate(rates, snr_db)
+
     @quiet
     def draw(self, size: int, seed: int | np.random.Generator | None = None) -> Array:
         """Independent samples: (..., size)."""

@@ -3,8 +3,9 @@
 python scripts/benchmarks/sampling.py [--engine cuda] [--quick]
 
 Everything runs on one CPU core, or on one GPU. Every sampler gets the same data and prior (the
-paper's, which is the one JAX has), and pays for its warm-up but not for compiling. JAX and the
-reference run long and keep nine tenths of their sweeps, which favours them.
+paper's, which is the one JAX has), and pays for its warm-up but not for compiling. JAX runs
+long enough to reach about the engine's ESS, since a short run overstates its own, and keeps nine
+tenths of its sweeps. The reference runs briefly on one data set, so its figures are rough.
 """
 
 import argparse
