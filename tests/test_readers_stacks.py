@@ -98,7 +98,8 @@ def folder_of(suffix, write):
 def write_video(path, frames=STACK, codec="ffv1", source="gray16le", stored="gray16le", **options):
     with av.open(path, "w") as container:
         stream = container.add_stream(codec, rate=250, options=options)
-        (stream.height, stream.width), stream.pix_fmt = frames.shape[1:3], stored
+        encoder = stream.codec_context
+        (encoder.height, encoder.width), encoder.pix_fmt = frames.shape[1:3], stored
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format=source)))
         container.mux(stream.encode())

@@ -112,9 +112,11 @@ def test_a_second_run_is_refused(unfinished, whole):
 
 def test_no_thread_writes_after_a_failure_is_reported(out, monkeypatch):
     both_saving, failed = threading.Barrier(2), threading.Event()
-    ended = []
+    ended, turns = [], itertools.count()
 
     def save(*_):
+        if next(turns) >= 2:  # a third tile may start before the failure is noticed
+            return
         if both_saving.wait(PATIENCE):
             raise OSError("failed")
         failed.wait(0.3)

@@ -35,6 +35,9 @@ def tiff_contents(path: Path) -> Contents:
         ome = _ome_pixels(tiff, path)
         len(tiff.pages)  # walks the chain of pages, which a truncated file breaks
         series = tiff.series
+        promised = (tiff.imagej_metadata or {}).get("images", 0)
+        if sum(one.size // one.keyframe.size for one in series) < promised:
+            raise InputError(f"{path} is truncated: it lacks some of its {promised:,} images")
         if len(series) > 1 and _are_frames(series) and not ome:
             pages = [one.pages[0] for one in series]
             blocks = _paged(pages, (len(pages), *series[0].shape), series[0].keyframe)
@@ -53,8 +56,10 @@ def _refusing_logged_damage(path: Path) -> Iterator[None]:
     thread, damage = threading.get_ident(), []
 
     def intercept(record: logging.LogRecord) -> bool:
-        if record.thread == thread and record.levelno >= logging.ERROR:
-            damage.append(record.getMessage())
+        message = record.getMessage()
+        is_absence = "OME series failed to read" in message  # which shows as absent planes
+        if record.thread == thread and record.levelno >= logging.ERROR and not is_absence:
+            damage.append(message)
         return record.thread != thread
 
     logger = logging.getLogger("tifffile")

@@ -21,9 +21,10 @@ def video_contents(path: Path) -> Contents:
         if not container.streams.video:
             raise InputError(f"{path} holds no video")
         stream = container.streams.video[0]
-        shape = (_count_frames(container, stream), stream.height, stream.width)
+        codec = stream.codec_context
+        shape = (_count_frames(container, stream), codec.height, codec.width)
         attrs = {"frame_rate": float(stream.average_rate or 0)}
-        native = stream.format
+        native = codec.format
     deep = native.components[0].bits > 8
     if native.name.startswith("gray"):
         channels: dict[str, tuple[str, int | None]] = {"": (native.name, None)}

@@ -148,7 +148,8 @@ def write_pngs(path, stack):
 def write_video(path, stack):
     with av.open(path, "w") as container:
         stream = container.add_stream("ffv1", rate=100)
-        (stream.height, stream.width), stream.pix_fmt = stack.shape[1:], "gray16le"
+        encoder = stream.codec_context
+        (encoder.height, encoder.width), encoder.pix_fmt = stack.shape[1:], "gray16le"
         for frame in stack:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="gray16le")))
         container.mux(stream.encode())
