@@ -15,7 +15,7 @@ CUPY_ADDS = ("-ftz=true", "--device-as-default-execution-space")
 
 def compile_kernels(architecture, width, sizes):
     """The compiler's report."""
-    if os.environ.get("CI"):
+    if os.environ.get("GPUMIX_REQUIRE_NVRTC"):
         from cuda.bindings import nvrtc
     else:
         nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason="NVRTC is not installed")

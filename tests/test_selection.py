@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from PIL import Image
 from support.data import BRIEF, filmed, flags, gammas
 
 import gpumix
@@ -32,6 +33,13 @@ def test_masked_pixels_are_not_fitted(whole):
     maps, inside = fit(mask=RADIUS < 2, tile=4).maps, RADIUS < 2
     np.testing.assert_array_equal(maps["si"], np.where(inside, whole["si"], np.nan))
     assert (maps["status"].values[~inside] == Status.MASKED).all()
+
+
+@pytest.mark.parametrize("name", ["mask.npy", "mask.tif", "mask.png"])
+def test_a_mask_can_be_a_file_of_booleans(tmp_path, name):
+    path = tmp_path / name
+    np.save(path, RADIUS < 2) if name == "mask.npy" else Image.fromarray(RADIUS < 2).save(path)
+    np.testing.assert_array_equal(fit(mask=path).maps["status"] != Status.MASKED, RADIUS < 2)
 
 
 def test_a_frame_range():

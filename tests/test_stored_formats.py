@@ -25,7 +25,7 @@ def readings(folder):
     return {
         "si": fit.maps["si"],
         "pdf": fit.pdf([5, 300]),
-        "margin": fit.fade_margin(0.05).to_array(),
+        "margin": fit.fade_margin(0.05).to_dataarray(),
         "best": fit.best["mean"],
         "histogram": fit.histogram["count"],
         "compare": gpumix.open(folder / "compare.zarr")["log_likelihood"],

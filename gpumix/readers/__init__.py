@@ -85,8 +85,10 @@ def _is_one_image(stored: Stored) -> bool:
     return sorted(axis.lower() for axis in stored.axes) == ["x", "y"]
 
 
-def _recording(stored: Stored, source: str, absent: Absent) -> Recording:
+def _recording(stored: Stored, source: str, absent: Absent, *, masks: bool = False) -> Recording:
     frames, axes = stored.load(source, absent), stored.axes
+    if masks and frames.dtype == bool:
+        frames = frames.astype(np.uint8)
     if _is_one_image(stored):
         frames, axes = frames[np.newaxis], ("time", *axes)
     units = stored.attrs.get("units")
@@ -109,7 +111,7 @@ def _frame_rate(stored: Stored) -> float | None:
 def _dark(stored: Stored, source: str, absent: Absent) -> Array:
     if not stored.shape:
         return np.asarray(stored.load(source, absent))
-    frames = _recording(stored, source, absent).frames
+    frames = _recording(stored, source, absent, masks=True).frames
     if _is_one_image(stored):
         return gather(frames)[0]
     return frames if frames.ndim == 3 and frames.nbytes > MAX_LOADED_DARK_BYTES else gather(frames)

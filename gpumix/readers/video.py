@@ -25,6 +25,8 @@ def video_contents(path: Path) -> Contents:
         shape = (_count_frames(container, stream), codec.height, codec.width)
         attrs = {"frame_rate": float(stream.average_rate or 0)}
         native = codec.format
+    if native is None:
+        raise InputError(f"{path} holds no frame that can be decoded")
     deep = native.components[0].bits > 8
     if native.name.startswith("gray"):
         channels: dict[str, tuple[str, int | None]] = {"": (native.name, None)}

@@ -107,7 +107,7 @@ def _region(spans: tuple[slice, ...], shape: tuple[int, ...]) -> tuple[slice, ..
 def _wanted(mask: Any, shape: tuple[int, ...]) -> Array:
     if mask is None:
         return np.broadcast_to(True, shape)
-    values = read_dark(mask.astype(np.uint8) if getattr(mask, "dtype", 0) == np.bool_ else mask)
+    values = read_dark(mask)
     if values.shape != shape:
         raise ValueError(f"mask has shape {values.shape}, but a frame has shape {shape}")
     return np.nan_to_num(values) != 0

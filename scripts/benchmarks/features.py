@@ -109,7 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(FEATURES))
     names = parser.parse_args().names or FEATURES
-    gpumix.fit(light(100, 1))  # imports
+    gpumix.fit(gpumix.simulate(height=1, width=1, length=100))  # imports
     print("| feature | small | Python | command | ten times: Python | command |")
     for name in names:
         size, write, command = FEATURES[name]
