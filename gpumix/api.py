@@ -22,6 +22,7 @@ from gpumix.settings import (
     Reading,
     Sampler,
     Selection,
+    by_name,
     draw_bytes,
     or_defaults,
     route,
@@ -62,20 +63,13 @@ def fit(
     kinds = Reading, Camera, Selection, Maps, Execution
     reading, camera, selection, maps, execution = route(options, *kinds)
     scene = open_scene(data, reading, camera, selection)
-    settings = {
-        "prior": prior,
-        "sampler": sampler,
-        "reading": reading,
-        "camera": camera,
-        "selection": selection,
-        "maps": maps,
-    }
+    settings = by_name(prior, sampler, reading, camera, selection, maps)
     job = fit_job(scene, prior, sampler, camera, maps)
     return Fit.from_groups(execute(job, scene, execution, settings))
 
 
 def fit_job(scene: Scene, prior: Prior, sampler: Sampler, camera: Camera, maps: Maps) -> FitJob:
-    series = int(scene.wanted.sum()) * -(-scene.length // (scene.window or scene.length))
+    series = int(scene.wanted.sum()) * scene.windows
     keep = maps.keep or ("all" if series <= KEEP_ALL_UP_TO else KEEP_FEW)
     kept = sampler.draws if keep == "all" else min(-(-int(keep) // sampler.chains), sampler.draws)
     # Only float64 can hold values beyond float32's range.

@@ -70,7 +70,7 @@ class Calibrated(Rows):
 def calibrate(pixels: Pixels, camera: Camera = Camera()) -> Calibrated:  # noqa: B008
     signal = _without_gaps(pixels)
     values = np.sort(signal, 1)
-    samples = search(values, np.full(len(values), np.inf))
+    samples = _count_present(values)
     level = values[:, 0].copy() if camera.subtract_minimum else pixels.level
     # A sum clips when any pixel in it does, which is flagged below but cannot be censored.
     ceiling = _ceiling(values, samples, None if pixels.peaks.size else camera.saturation)
@@ -129,6 +129,10 @@ def _without_gaps(pixels: Pixels) -> Array:
     return signal
 
 
+def _count_present(ordered: Array) -> Array:
+    return search(ordered, np.full(len(ordered), np.inf))
+
+
 def _ceiling(ordered: Array, samples: Array, given: float | None) -> Array:
     return find_ceiling(ordered, samples) if given is None else np.full(len(ordered), given)
 
@@ -170,7 +174,7 @@ def _hidden_moments(ordered: Array, below: Array, low: Array, noise: Array) -> A
 
 def _has_clipped_member(peaks: Array, given: float | None) -> Array:
     ordered = np.sort(peaks, 1)
-    samples = search(ordered, np.full(len(ordered), np.inf))
+    samples = _count_present(ordered)
     stuck = at(ordered, samples // 10) == at(ordered, samples - 1)
     return stuck | (search(ordered, _ceiling(ordered, samples, given)) < (1 - CLIPPED) * samples)
 

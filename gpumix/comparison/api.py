@@ -16,6 +16,7 @@ from gpumix.settings import (
     Reading,
     Sampler,
     Selection,
+    by_name,
     or_defaults,
     route,
 )
@@ -40,5 +41,5 @@ def compare(
     scene = open_scene(data, reading, camera, selection)
     check_folds(folding, scene)
     job = CompareJob(fit_job(scene, prior, sampler, camera, Maps(fade_db=())), folding, contest)
-    settings = {type(own).__name__.lower(): own for own in (prior, sampler, *chosen)}
+    settings = by_name(prior, sampler, *chosen)
     return Comparison.from_groups(execute(job, scene, execution, settings))

@@ -82,9 +82,9 @@ class CudaEngine(Engine):
         return max(self._width, sizes.nodes // MAX_SLOTS)
 
     def _kernel(self, name: str, sizes: Sizes) -> Any:
-        options = compile_options(self._team_width(sizes), sizes)
         with self._compiling:
             if sizes not in self._modules:
+                options = compile_options(self._team_width(sizes), sizes)
                 code = kernel_source(sizes.entry)
                 self._modules[sizes] = self._cupy.RawModule(code=code, options=options)
             return self._modules[sizes].get_function(name)

@@ -27,15 +27,14 @@ from gpumix.settings import Execution
 
 def execute(job: Job, scene: Scene, execution: Execution, settings: dict[str, Any]) -> Groups:
     """`settings` are stored with the result, and must not change if the run is resumed."""
-    windows = -(-scene.length // (scene.window or scene.length))
-    pixel_bytes = scene.pixel_bytes + windows * job.outputs.bytes_per_series()
+    pixel_bytes = scene.pixel_bytes + scene.windows * job.outputs.bytes_per_series()
     job.device_bytes  # noqa: B018  (refuses an absurd request before anything is read)
     sides = tile_shape(scene.shape, pixel_bytes, execution.tile)
     tiles, sizes = wanted_tiles(scene.wanted, sides)
-    grid, lead = _grid(scene, sides), (slice(0, windows),) * bool(scene.window)
+    grid, lead = _grid(scene, sides), (slice(0, scene.windows),) * bool(scene.window)
     out = execution.out and output_path(execution.out, [Path(scene.source), *named_files(settings)])
     result = (
-        ZarrResult(grid, job.outputs, out, execution.overwrite, windows * sum(sizes))
+        ZarrResult(grid, job.outputs, out, execution.overwrite, scene.windows * sum(sizes))
         if out
         else MemoryResult(grid, job.outputs)
     )

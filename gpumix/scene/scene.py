@@ -57,6 +57,11 @@ class Scene:
         return self.frames.nbytes // self.wanted.size
 
     @property
+    def windows(self) -> int:
+        """How many series each pixel gives. The last window may be shorter."""
+        return -(-self.length // (self.window or self.length))
+
+    @property
     def summed(self) -> bool:
         return self.frames.ndim > 1 + len(self.dims)
 

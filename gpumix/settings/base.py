@@ -40,6 +40,11 @@ def route(options: dict[str, Any], *kinds: type[Settings]) -> list[Any]:
     ]
 
 
+def by_name(*settings: Settings) -> dict[str, Any]:
+    """As a result records them: a Prior under "prior", and so on."""
+    return {type(own).__name__.lower(): own for own in settings}
+
+
 def whole(low: int, high: int) -> Check:
     return partial(checks.whole, low=low, high=high)
 

@@ -17,6 +17,7 @@ from gpumix.settings import (
     Reading,
     Sampler,
     Selection,
+    by_name,
     draw_bytes,
     or_defaults,
     route,
@@ -51,8 +52,8 @@ def sweep(
     prior, sampler = or_defaults(prior, sampler)
     options |= {"folds": folds} if folds is not None else {}
     options |= {axis.name: axis.values for axis in axes if axis.name == "aperture"}
-    *chosen, execution = route(options, Reading, Camera, Selection, Maps, Folding, Execution)
-    reading, camera, selection, maps, folding = chosen
+    kinds = Reading, Camera, Selection, Maps, Folding, Execution
+    reading, camera, selection, maps, folding, execution = route(options, *kinds)
     folding = None if folds is None else folding
 
     base, shared = Cell(prior, sampler, execution.seed), [a for a in axes if a.shares_series]
@@ -68,7 +69,7 @@ def sweep(
         _check_size(parts, axes)  # as they open, since each may read its recording
     cells = tuple(_cell(base, choice) for choice in combinations(shared))
     parts = [Part(part.scene, replace(part.job, cells=cells)) for part in parts]
-    settings = {type(own).__name__.lower(): own for own in (prior, sampler, *chosen[:-1])}
+    settings = by_name(prior, sampler, reading, camera, selection, maps)
     settings |= {"folding": folding, "grid": {axis.name: axis.labels.tolist() for axis in axes}}
     return run_sweep(parts, axes, execution, settings)
 
