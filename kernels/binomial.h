@@ -5,19 +5,28 @@
 
 // Hormann's transformed rejection (BTRS, 1993), for a mean of at least 10.
 OUTLINE int large_binomial(Stream stream, double trials, double chance) {
-  double deviation = sqrt(trials * chance * (1 - chance)), b = 1.15 + 2.53 * deviation;
-  double a = -0.0873 + 0.0248 * b + 0.01 * chance, mode = floor((trials + 1) * chance);
+  float deviation = sqrtf(trials * chance * (1 - chance)), b = 1.15f + 2.53f * deviation;
+  float a = -0.0873f + 0.0248f * b + 0.01f * float(chance);
+  double mode = floor((trials + 1) * chance);
+  // log(n! / m!) - (n - m) log(scale), by Stirling's formula.
+  auto log_factorials = [](double n, double m, double scale) {
+    return (n + 0.5) * log_ratio_d(n + 1, m + 1) + (n - m) * (log_ratio_d(m + 1, scale) - 1) +
+           stirling_remainder(n + 1) - stirling_remainder(m + 1);
+  };
   for (;;) {
     Words words = stream.next();
-    double u = uniform(words.a) - 0.5, edge = 0.5 - fabs(u), level = uniform(words.b);
-    double k = floor((2 * a / edge + b) * u + trials * chance + 0.5);
+    double u = uniform(words.a) - 0.5;
+    float edge = 0.5 - fabs(u), level = uniform_f(words.b);
+    double k = floor((quotient(2 * a, edge) + b) * u + trials * chance + 0.5);
     if (k < 0 || k > trials) continue;
-    if (edge >= 0.07 && level <= 0.92 - 4.2 / b) return int(k);
-    auto log_factorial = [](double n) { return (n + 1) * (log(n + 1) - 1) - log_peak(n + 1); };
-    double log_ratio = log_factorial(mode) + log_factorial(trials - mode) - log_factorial(k) -
-                       log_factorial(trials - k) + (k - mode) * log(chance / (1 - chance));
-    if (log(level * (2.83 + 5.1 / b) * deviation / (a / square(edge) + b)) <= log_ratio)
-      return int(k);
+    if (edge >= 0.07f && level <= 0.92f - quotient(4.2f, b)) return int(k);
+    double log_ratio = 0;
+#pragma unroll 1
+    for (int failures = 0; failures < 2; ++failures)
+      log_ratio -= log_factorials(failures ? trials - k : k, failures ? trials - mode : mode,
+                                  trials * (failures ? 1 - chance : chance));
+    float top = level * (2.83f + quotient(5.1f, b)) * deviation;
+    if (log_ratio_f(top, quotient(a, square(edge)) + b) <= log_ratio) return int(k);
   }
 }
 
@@ -49,15 +58,17 @@ INLINE bool draw_binomials(const Dice& dice, int row, int slots, const Row<int>&
   // P(0) >= 1 - mean, which settles most rows without a logarithm. A uniform that is known only
   // to lie under that bound is still uniform there, so it serves again.
   auto mean = [&](int i) { return float(trials[i]) * chance[i]; };
-  if (!sum_nodes<int>(slots, [&](int i) { return excess[i] >= 1 - mean(i); })) {
-    each_slot(slots, [&](int i) { excess[i] = at_most(excess[i] / (1 - mean(i)), 0x1.fffffep-1f); });
+  if (!any_node(slots, [&](int i) { return excess[i] >= 1 - mean(i); })) {
+    each_slot(slots, [&](int i) {
+      excess[i] = at_most(quotient(excess[i], 1 - mean(i)), 0x1.fffffep-1f);
+    });
     return false;
   }
 
   Row<float> mass, odds;  // from here on, `excess` is less the mass of the outcomes so far
-  int large = sum_nodes<int>(slots, [&](int i) {
+  bool large = any_node(slots, [&](int i) {
     bool is_large = mean(i) > LARGE_MEAN;
-    float miss = 1 - chance[i], inverse = 1 / miss;
+    float miss = 1 - chance[i], inverse = quotient(1.0f, miss);
     float log_miss = log_f(miss) + ((1 - miss) - chance[i]) * inverse;  // undoes the rounding
     odds[i] = chance[i] * inverse;
     mass[i] = exp_f(is_large ? 0 : float(trials[i]) * log_miss);
@@ -69,17 +80,17 @@ INLINE bool draw_binomials(const Dice& dice, int row, int slots, const Row<int>&
   constexpr int STRIDE = 8;  // outcomes between checks on whether any node is still open
   for (int outcome = 0, open = 1; open; outcome += STRIDE) {
     float reciprocal[STRIDE];
-    for (int k = 0; k < STRIDE; ++k) reciprocal[k] = 1.0f / float(outcome + k + 1);
-    open = sum_nodes<int>(slots, [&](int i) {
+    for (int k = 0; k < STRIDE; ++k) reciprocal[k] = quotient(1.0f, float(outcome + k + 1));
+    open = any_node(slots, [&](int i) {
       float left = excess[i], here = mass[i], untried = trials[i] - outcome;
       int steps = drawn[i];
       auto advance = [&](auto... k) {
         ((steps += left > 0, here *= (untried - k) * (odds[i] * reciprocal[k]), left -= here), ...);
       };
       advance(0, 1, 2, 3, 4, 5, 6, 7);
-      // Rounding can leave the masses short of the uniform: stop where they have died away.
+      // Rounding can leave the masses 1e-6 short of the uniform. The mean then stands in.
       bool is_open = (left > 0) & ((here > 1e-8f) | (float(outcome) < mean(i)));
-      drawn[i] = at_most(steps, trials[i]);
+      drawn[i] = (left > 0) & !is_open ? int(mean(i)) : steps;
       excess[i] = is_open ? left : 0;
       mass[i] = is_open ? here : 0;
       return is_open;

@@ -5,10 +5,13 @@
 #include "swaps.h"
 
 struct ChainSpace {  // shared by a team
-  Component components[MAX_COMPONENTS];
-  Curve curves[MAX_COMPONENTS];
-  Tally tallies[MAX_COMPONENTS];
-  PairSpace pairs;
+  Components components;
+  DensityCache cache;
+  union {
+    float swap_levels[COMPONENT_ROOM];
+    PairSpace pairs;
+    GibbsSpace gibbs;
+  };
 };
 
 // Runs iterations [begin, end), keeping every `thin`-th from `first_kept` on.
@@ -20,44 +23,49 @@ struct Accepted { i64 swaps, pair_moves; };
 INLINE void advance_chain(const Model& model, const Table& table, int chain, Schedule schedule,
                           ChainSpace& space, Component* state, Part* draws,
                           float* log_likelihoods, Accepted& accepted) {
-  Component* components = space.components;
-  int size = model.components;
-  Densities densities;
-  Accepted made = {};
-  for (int k = lane(); k < size; k += WIDTH) components[k] = state[k];
+  Components& components = space.components;
+  Densities densities = {table, components, space.cache};
+  int size = model.size(), swaps = 0, pair_moves = 0;
+  for (int k = lane(); k < size; k += WIDTH) {
+    components.weight[k] = state[k].weight, components.shape[k] = state[k].shape;
+    components.mean[k] = state[k].mean, components.concentration[k] = state[k].concentration;
+  }
   team_sync();
 
   for (int iteration = schedule.begin; iteration < schedule.end; ++iteration) {
     Dice dice = {model.key, u32(chain), u32(iteration)};
-    if (lane() == 0) made.swaps += swap_labels(dice, model, components);
-    team_sync();
+    components.sum_onward(size);
+    swaps += swap_labels(dice, model, components, space.swap_levels);
 
-    for (int k = lane(); k < size; k += WIDTH)
-      space.curves[k] = Curve(model, table, components[k], log(components[k].mean));
+    each_component(size, [&](int k) INLINED { components.describe(k, model); });
+    if (table.censored())
+      for (int k = lane(); k < size; k += WIDTH) components.censor(k, model, table);
     team_sync();
-    densities.rebuild(space.curves, size, table);
-    if (model.pair_moves > 0)
-      made.pair_moves +=
-          move_pairs(dice, model, table, components, space.curves, densities, space.pairs);
-    allocate(dice, table, space.curves, size, densities, space.tallies);
+    densities.rebuild(size, 0.1 * weight_of_a_sample(model));
+    pair_moves += move_pairs(dice, model, table, components, densities, space.pairs);
+    team_sync();
+    allocate(dice, table, densities, size, space.gibbs.tallies);
 
     int since = iteration + 1 - schedule.first_kept;
     if (since > 0 && since % schedule.thin == 0) {
       i64 draw = since / schedule.thin - 1;
       for (int k = lane(); k < size; k += WIDTH)
-        draws[draw * size + k] = {float(components[k].weight), float(components[k].shape),
-                                  float(components[k].mean), float(space.tallies[k].count)};
+        draws[draw * size + k] = {float(components.weight[k]), float(components.shape[k]),
+                                  float(components.mean[k]), float(space.gibbs.tallies.count[k])};
       float log_likelihood = sum_nodes<float>(table.slots, [&](int i) {
         return float(table.count[i]) * (log_f(densities.total[i]) - table.log_value[i]);
       });
       if (lane() == 0) log_likelihoods[draw] = log_likelihood;
     }
 
-    update_components(dice, model, table, space.tallies, components);
-    update_sticks(dice, model, space.tallies, components, space.pairs.onward);
+    update_components(dice, model, table, components, space.gibbs);
+    update_sticks(dice, model, components, space.gibbs);
     team_sync();
   }
 
-  for (int k = lane(); k < size; k += WIDTH) state[k] = components[k];
-  if (lane() == 0) accepted = {accepted.swaps + made.swaps, accepted.pair_moves + made.pair_moves};
+  for (int k = lane(); k < size; k += WIDTH)
+    state[k] = {components.weight[k], components.shape[k], components.mean[k],
+                components.concentration[k]};
+  swaps = team_sum(swaps);
+  if (lane() == 0) accepted = {accepted.swaps + swaps, accepted.pair_moves + pair_moves};
 }

@@ -15,7 +15,7 @@ KERNEL advance_chains(int first, int last, const Model* models, const double* va
     const Model& model = models[series];
     Table table(model, values + row, logs + row, counts + row);
     advance_chain(model, table, item % chains, {begin, end, first_kept, thin}, space,
-                  states + item * model.components, draws + item * kept * model.components,
+                  states + item * model.size(), draws + item * kept * model.size(),
                   log_likelihoods + item * kept, accepted[item]);
   });
 }
@@ -40,17 +40,11 @@ KERNEL draw_words(int first, int last, const Words* counters, const u64* keys, W
   each_thread(first, last, [&](int item) { words[item] = philox(counters[item], keys[item]); });
 }
 
-KERNEL draw_log_gammas(int first, int last, int seed, double shape, double* logs) {
-  each_thread(first, last, [&](int item) {
-    Stream stream = Dice{u64(seed), 0, 0}.stream(COMPONENTS, item);
-    logs[item] = log_gamma_variate(stream, shape);
-  });
-}
-
-KERNEL draw_log_beta_complements(int first, int last, int seed, double a, double b, double* logs) {
-  each_thread(first, last, [&](int item) {
-    Stream stream = Dice{u64(seed), 0, 0}.stream(STICKS, item);
-    logs[item] = log_beta_complement(stream, a, b);
+// An item is `count` draws.
+KERNEL draw_log_gammas(int first, int last, int seed, int count, double shape, double* logs) {
+  each_team<Gammas>(first, last, [&](i64 item, Gammas& gammas) {
+    gammas.draw({u64(seed), 0, u32(item)}, MEANS, count, [&](int) { return shape; });
+    for (int k = lane(); k < count; k += WIDTH) logs[item * count + k] = gammas.log(k);
   });
 }
 

@@ -3,122 +3,152 @@
 #pragma once
 #include "allocate.h"
 
-// `scratch` has room for one number a component.
-INLINE void update_sticks(const Dice& dice, const Model& model, const Tally* tallies,
-                          Component* components, double* scratch) {
-  int last = model.components - 1, later = model.samples, counted = 0;
-  for (int k = lane(); k < last; k += WIDTH) {
-    while (counted <= k) later -= tallies[counted++].count;
-    Stream stream = dice.stream(STICKS, k);
-    double& concentration = components[k].concentration;
-    double log_kept = log_beta_complement(stream, 1 + tallies[k].count, concentration + later);
-    if (model.concentration_shape > 0) {
-      double draw = gamma_variate(stream, model.concentration_shape + 1);
-      concentration = at_least(draw / (model.concentration_rate - log_kept), 1e-300);
-    }
-    components[k].weight = -expm1(log_kept);
-    scratch[k] = exp(log_kept);
+struct GibbsSpace {  // shared by a team
+  Tallies tallies;
+  Gammas gammas;
+  double parameter[COMPONENT_ROOM], scale[COMPONENT_ROOM];  // of the gammas being drawn
+  double rate[COMPONENT_ROOM];
+  float log_level[COMPONENT_ROOM];
+};
+
+INLINE void update_sticks(const Dice& dice, const Model& model, Components& components,
+                          GibbsSpace& space) {
+  int last = model.size() - 1;
+  Gammas& gammas = space.gammas;
+  double *later = space.parameter, *kept = space.scale, *broken = components.weight;
+  team_sync();
+  if (int sum = 0; lane() == 0)
+    for (int k = last; k > 0; --k) later[k - 1] = sum += space.tallies.count[k];
+  team_sync();
+
+  gammas.draw(dice, BROKEN_STICKS, last, [&](int k) { return 1.0 + space.tallies.count[k]; });
+  each_component(last, [&](int k) { broken[k] = gammas[k]; });
+  gammas.draw(dice, KEPT_STICKS, last, [&](int k) { return components.concentration[k] + later[k]; });
+  each_component(last, [&](int k) {
+    double inverse = reciprocal(broken[k] + gammas[k]);
+    broken[k] *= inverse, kept[k] = gammas[k] * inverse;
+  });
+  if (model.concentration_shape > 0) {
+    double* rate = space.rate;
+    each_component(last, [&](int k) {  // the log of `kept`, even where that has underflowed
+      float underflow = at_most(gammas.log_boost[k] - Gammas::LEAST_LOG_BOOST, 0.0f);
+      rate[k] = model.concentration_rate - log_d(kept[k]) - underflow;
+    });
+    gammas.draw(dice, CONCENTRATIONS, last, [&](int) { return model.concentration_shape + 1; });
+    for (int k = lane(); k < last; k += WIDTH) components.concentration[k] = quotient(gammas[k], rate[k]);
   }
   team_sync();
-  if (lane() == 0) {
-    double stick = 1;
-    for (int k = 0; k < last; ++k) {
-      components[k].weight *= stick;
-      stick *= scratch[k];
-    }
-    components[last].weight = stick;
+  if (double stick = 1; lane() == 0) {
+    for (int k = 0; k < last; ++k) components.weight[k] = stick * broken[k], stick *= kept[k];
+    components.weight[last] = stick;
   }
 }
 
 // The sum of x/mean - 1 - log(x/mean) over a component's uncensored samples.
-INLINE double total_deviance(const Tally& tally, double mean, double log_mean) {
-  return at_least(tally.sum / mean - tally.sum_log + tally.uncensored() * (log_mean - 1), 0.0);
+INLINE double total_deviance(const Tallies& tallies, int k, double mean, double log_mean) {
+  double sum = quotient(tallies.sum[k], mean) - tallies.sum_log[k] + tallies.uncensored(k) * (log_mean - 1);
+  return at_least(sum, 0.0);
 }
 
-INLINE void draw_from_prior(Stream& stream, const Model& model, Component& component) {
-  for (int attempt = 0; attempt < 4; ++attempt) {
-    Words words = stream.next();
-    int part = uniform(words.a) < model.wide_share;
-    double mean = model.mean_scale[part] / gamma_variate(stream, model.mean_shape[part]);
-    double shape = -log(uniform(words.b)) / model.shape_rate;
-    if (!model.allows(shape, mean)) continue;
-    component.shape = shape;
-    component.mean = mean;
-    return;
-  }
+INLINE bool is_conjugate(const Tallies& tallies, int k) {
+  return tallies.below[k] + tallies.above[k] == 0;
 }
 
-INLINE void update_mean(Stream& stream, const Model& model, const Tally& tally,
-                        Component& component) {
-  double shape = component.shape, old = component.mean, log_old = log(old);
-  double odds_against_wide =
-      exp(model.log_mean_part(0, old, log_old) - model.log_mean_part(1, old, log_old));
-  int part = uniform(stream.next().a) * (1 + odds_against_wide) < 1;
-  double mean = (model.mean_scale[part] + shape * tally.sum) /
-                gamma_variate(stream, model.mean_shape[part] + shape * tally.count);
-  if (model.allows(shape, mean)) component.mean = mean;
+// Draws which part of the prior each mean comes from, and then the mean.
+INLINE void update_means(const Dice& dice, const Model& model, Components& components,
+                         GibbsSpace& space) {
+  const Tallies& tallies = space.tallies;
+  float prior_chance = model.wide_share;
+  each_component(model.size(), [&](int k) {
+    Words words = dice.stream(CHOICES, k).next();
+    double shape = components.shape[k], old = components.mean[k], log_old = log_d(old);
+    float log_odds = model.log_mean_part(0, old, log_old) - model.log_mean_part(1, old, log_old);
+    float wide_chance = quotient(1.0f, 1 + exp_f(at_most(at_least(log_odds, -80.0f), 80.0f)));
+    // An empty component's part is drawn together with its mean, which forgets the old one.
+    float chance = tallies.count[k] ? wide_chance : prior_chance;
+    double share = uniform_f(words.a) < chance ? 1.0f : 0.0f;
+    auto of_part = [&](const double* parts) { return share * parts[1] + (1 - share) * parts[0]; };
+    space.parameter[k] = of_part(model.mean_shape) + shape * tallies.count[k];
+    space.scale[k] = of_part(model.mean_scale) + shape * tallies.sum[k];
+    space.log_level[k] = log_uniform(words.b);
+  });
+  space.gammas.draw(dice, MEANS, model.size(), [&](int k) { return space.parameter[k]; });
+  each_component(model.size(), [&](int k) {
+    double mean = quotient(space.scale[k], space.gammas[k]), old = components.mean[k];
+    components.mean[k] = is_conjugate(tallies, k) & model.allows(components.shape[k], mean) ? mean : old;
+  });
 }
 
 // The target is exp(count log_peak(shape) - rate shape).
-INLINE void update_shape(Stream& stream, const Model& model, const Tally& tally,
-                         Component& component) {
-  double old = component.shape, count = tally.count, shape, log_hastings;
-  double rate = model.shape_rate + total_deviance(tally, component.mean, log(component.mean));
-  if (double r = model.shape_proposal; r > 0) {  // the paper's random walk
-    double step = gamma_variate(stream, r) / r;
-    shape = old * step;
-    log_hastings = (1 - 2 * r) * log(step) + r * (step - 1 / step);
-  } else {  // a gamma that matches the target's mode and curvature
-    double q = rate / count, mode = (3 - q + sqrt(square(q - 3) + 24 * q)) / (12 * q);
-    double power = count * (1 + 1 / (1 + 2.6 * mode)) / 2;
-    shape = gamma_variate(stream, 1 + power) * mode / power;
-    log_hastings = power * ((shape - old) / mode - log(shape / old));
-  }
-  if (!model.allows(shape, component.mean)) return;
-  double log_ratio = count * (log_peak(shape) - log_peak(old)) - rate * (shape - old);
-  if (log(uniform(stream.next().a)) < log_ratio + log_hastings) component.shape = shape;
+INLINE void update_shapes(const Dice& dice, const Model& model, Components& components,
+                          GibbsSpace& space) {
+  const Tallies& tallies = space.tallies;
+  double r = model.shape_proposal, *rate = space.rate;
+  auto walks = [&](double count) { return (r > 0) & (count > 0); };  // as in the paper
+  each_component(model.size(), [&](int k) {
+    double old = components.shape[k], mean = components.mean[k], count = tallies.count[k];
+    rate[k] = model.shape_rate + total_deviance(tallies, k, mean, log_d(mean));
+    // Otherwise the proposal is a gamma that matches the target's mode and curvature.
+    float q = quotient(float(rate[k]), at_least(float(count), 1.0f));
+    float mode = quotient(0.5f, q) + quotient(1.0f, sqrtf(q * (q + 18) + 9) + 3 + q);
+    double power = count * (1 + quotient(1.0f, 1 + 2.6f * mode)) / 2;
+    space.parameter[k] = walks(count) ? r : 1 + power;
+    double top = walks(count) ? old : count > 0 ? double(mode) : 1;
+    space.scale[k] = quotient(top, walks(count) ? r : count > 0 ? power : rate[k]);
+  });
+  space.gammas.draw(dice, SHAPES, model.size(), [&](int k) { return space.parameter[k]; });
+  each_component(model.size(), [&](int k) {
+    double old = components.shape[k], shape = space.gammas[k] * space.scale[k];
+    double count = tallies.count[k], log_step = log_ratio_d(shape, old);
+    double drawn = quotient(shape - old, space.scale[k]);
+    double log_hastings = walks(count) ? (1 - 2 * r) * log_step + drawn * (1 + quotient(old, shape))
+                                       : drawn - (space.parameter[k] - 1) * log_step;
+    double log_peaks = log_step / 2 - stirling_remainder(shape) + stirling_remainder(old);
+    double log_ratio = count * log_peaks - rate[k] * (shape - old);
+    bool accepted = is_conjugate(tallies, k) & model.allows(shape, components.mean[k]) &
+                    (space.log_level[k] < log_ratio + log_hastings);
+    components.shape[k] = accepted ? shape : old;
+  });
 }
 
 // Censored samples break conjugacy, so walk, alternating the log mean and the log shape.
-INLINE void update_censored(Stream& stream, const Model& model, const Table& table,
-                            const Tally& tally, Component& component) {
+INLINE void walk_censored(Stream stream, const Model& model, const Table& table,
+                          const Tallies& tallies, int k, Components& components) {
   auto log_target = [&](double shape, double mean) {
-    double peak = log_peak(shape), log_mean = log(mean);
-    double sum = model.log_prior(shape, mean, log_mean) + log(shape) + log_mean +
-                 tally.uncensored() * peak - shape * total_deviance(tally, mean, log_mean);
-    if (tally.below) sum += tally.below * log(table.chance_below(model, shape, peak, mean, log_mean));
-    if (tally.above) sum += tally.above * log(table.chance_above(model, shape, peak, mean, log_mean));
+    double peak = log_peak(shape), log_mean = log_d(mean);
+    double sum = model.log_prior(shape, mean, log_mean) + log_d(shape) + log_mean +
+                 tallies.uncensored(k) * peak - shape * total_deviance(tallies, k, mean, log_mean);
+    if (int below = tallies.below[k])
+      sum += below * log(table.chance_below(model, shape, peak, mean, log_mean));
+    if (int above = tallies.above[k])
+      sum += above * log(table.chance_above(model, shape, peak, mean, log_mean));
     return sum;
   };
-  double current = log_target(component.shape, component.mean), seen = tally.uncensored();
-  for (int step = 0; step < 6; ++step) {
+  float seen = tallies.uncensored(k);
+  double current = 0;
+  for (int step = 0; step <= 6; ++step) {  // step 0 only finds the current target
     Words words = stream.next();
-    double shape = component.shape, mean = component.mean, jump = 7 * uniform(words.a) - 3.5;
-    if (step % 2 == 0)
-      mean *= exp(jump / sqrt(seen * shape + 2));
-    else
-      shape *= exp(jump / sqrt(seen / 2 + 2));
-    if (!model.allows(shape, mean)) continue;
+    double shape = components.shape[k], mean = components.mean[k];
+    float jump = step ? 7 * uniform_f(words.a) - 3.5f : 0;
+    // A factor of (1 + u) / (1 - u) is as likely as its inverse, and exact however small u is.
+    float precision = step % 2 ? seen * float(shape) + 2 : seen / 2 + 2;
+    float half = quotient(jump, sqrtf(4 * precision + square(jump)));
+    double factor = quotient(1.0 + half, 1.0 - half);
+    mean *= step % 2 ? factor : 1, shape *= step % 2 ? 1 : factor;
+    if (step && !model.allows(shape, mean)) continue;
     double proposed = log_target(shape, mean);
-    if (!(log(uniform(words.b)) < proposed - current)) continue;
-    component.shape = shape;
-    component.mean = mean;
+    if (step && !(log_uniform(words.b) < proposed - current)) continue;
+    components.shape[k] = shape, components.mean[k] = mean;
     current = proposed;
   }
 }
 
 INLINE void update_components(const Dice& dice, const Model& model, const Table& table,
-                              const Tally* tallies, Component* components) {
-  for (int k = lane(); k < model.components; k += WIDTH) {
-    Stream stream = dice.stream(COMPONENTS, k);
-    const Tally& tally = tallies[k];
-    if (tally.count == 0) {
-      draw_from_prior(stream, model, components[k]);
-    } else if (tally.uncensored() < tally.count) {
-      update_censored(stream, model, table, tally, components[k]);
-    } else {
-      update_mean(stream, model, tally, components[k]);
-      update_shape(stream, model, tally, components[k]);
-    }
-  }
+                              Components& components, GibbsSpace& space) {
+  update_means(dice, model, components, space);
+  update_shapes(dice, model, components, space);
+  if (!table.censored()) return;
+  for (int k = lane(); k < model.size(); k += WIDTH)
+    if (!is_conjugate(space.tallies, k))
+      walk_censored(dice.stream(CENSORED_WALKS, k), model, table, space.tallies, k, components);
 }

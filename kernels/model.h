@@ -12,6 +12,9 @@ struct Model {
   double max_shape, min_deviation, max_mean;
   double low, high;
 
+  // The GPU builds for one number of components, so that loops over them vanish.
+  INLINE int size() const { return WIDTH == 1 ? components : MAX_COMPONENTS; }
+
   INLINE bool allows(double shape, double mean) const {
     return (shape <= max_shape) & (mean > 1e-30) & (mean <= max_mean) &
            (mean <= max_mean * shape) & (square(mean) >= square(min_deviation) * shape);
@@ -19,7 +22,7 @@ struct Model {
 
   // The mean's prior has two inverse-gamma parts: 0 follows the data, 1 is wide.
   INLINE double log_mean_part(int part, double mean, double log_mean) const {
-    return mean_log_factor[part] - (mean_shape[part] + 1) * log_mean - mean_scale[part] / mean;
+    return mean_log_factor[part] - (mean_shape[part] + 1) * log_mean - mean_scale[part] * reciprocal(mean);
   }
 
   INLINE double log_prior(double shape, double mean, double log_mean) const {
@@ -29,6 +32,7 @@ struct Model {
   }
 };
 
+// A component between launches.
 struct Component { double weight, shape, mean, concentration; };
 
 // A component in a stored draw, with the number of samples allocated to it.

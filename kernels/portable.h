@@ -12,23 +12,25 @@ using i64 = long long;
 // Points [begin, end) of an array in memory, in whole blocks. Point i belongs to lane i % WIDTH.
 struct Span { int begin, end; };
 
-#ifdef __CUDACC__  // NVRTC has no standard headers. The engine defines the three sizes.
+#ifdef __CUDACC__  // NVRTC has no standard headers. The engine defines the sizes.
 
 #define INLINE __device__ __forceinline__
+#define INLINED
 #define OUTLINE __device__ __noinline__
-#define KERNEL extern "C" __global__ void __launch_bounds__(32, 1)
+#define KERNEL extern "C" __global__ void __launch_bounds__(32, RESIDENT_BLOCKS)
 
 constexpr int WIDTH = TEAM_WIDTH;
 constexpr int BLOCK = WIDTH;
 constexpr int SLOTS = TABLE_NODES / WIDTH;
 constexpr int MAX_COMPONENTS = COMPONENT_LIMIT;
 constexpr int TEAMS_PER_BLOCK = 32 / WIDTH;  // a block is one warp
-constexpr bool CACHE_DENSITIES = false;      // no room for them on a GPU
+constexpr int CACHED_ROWS = SHARED_ROWS;     // more would leave room for fewer teams
 
 INLINE int lane() { return threadIdx.x % WIDTH; }
 
 // Teams that share a warp diverge, so the full mask would deadlock.
-INLINE u32 team_mask() { return (0xffffffffu >> (32 - WIDTH)) << (threadIdx.x - lane()); }
+INLINE int team() { return WIDTH == 32 ? 0 : threadIdx.x / WIDTH; }
+INLINE u32 team_mask() { return (0xffffffffu >> (32 - WIDTH)) << team() * WIDTH; }
 
 INLINE void team_sync() { __syncwarp(team_mask()); }
 
@@ -40,6 +42,8 @@ INLINE T team_sum(T value) {
     value += __shfl_xor_sync(team_mask(), value, distance);
   return value;
 }
+
+INLINE bool team_any(bool value) { return __any_sync(team_mask(), value); }
 
 // Unused slots hold empty nodes: visiting them all keeps the indices static.
 template <class Visit>
@@ -67,6 +71,11 @@ INLINE float sum_points(Span span, Term term) {
   return team_sum(sum);
 }
 
+template <int COUNT, class Visit>
+INLINE void each_lane(Visit visit) {
+  if (lane() < COUNT) visit(lane());
+}
+
 template <class Work>
 INLINE void each_thread(int first, int last, Work work) {
   int item = first + blockIdx.x * 32 + threadIdx.x;
@@ -76,19 +85,34 @@ INLINE void each_thread(int first, int last, Work work) {
 template <class Shared, class Work>
 INLINE void each_team(int first, int last, Work work) {
   __shared__ Shared shared[TEAMS_PER_BLOCK];
-  int team = threadIdx.x / WIDTH, item = first + blockIdx.x * TEAMS_PER_BLOCK + team;
-  if (item < last) work(item, shared[team]);
+  int item = first + blockIdx.x * TEAMS_PER_BLOCK + team();
+  if (item < last) work(item, shared[team()]);
 }
 
-INLINE float exp_f(float x) { return expf(x); }
-INLINE float log_f(float x) { return logf(x); }
-INLINE float log_ratio_f(float top, float bottom) { return logf(top / bottom); }
+INLINE float exp2_f(float x) { return exp2f(x); }
+INLINE float quotient(float top, float bottom) { return __fdividef(top, bottom); }
+
+// For normal numbers. A division would call a subroutine, and cost registers all round it.
+INLINE double reciprocal(double x) {
+#ifdef __CUDA_ARCH__
+  double guess;
+  asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(x));
+#else
+  double guess = 1 / x;
+#endif
+  double miss = 1 - x * guess;
+  return guess + guess * (miss + miss * miss);
+}
+
+INLINE double quotient(double top, double bottom) { return top * reciprocal(bottom); }
 
 #else
 
 #include <math.h>
+#include <string.h>
 
 #define INLINE inline __attribute__((always_inline))
+#define INLINED __attribute__((always_inline))  // for a long lambda, or its loop stays scalar
 #define OUTLINE inline __attribute__((noinline))
 #define KERNEL extern "C" __attribute__((visibility("default"), flatten)) void
 
@@ -97,13 +121,15 @@ constexpr int VECTOR = 16;           // slot counts are rounded up to this
 constexpr int BLOCK = VECTOR;
 constexpr int SLOTS = 512 + VECTOR;  // the padding keeps rows out of each other's cache sets
 constexpr int MAX_COMPONENTS = 100;
-constexpr bool CACHE_DENSITIES = true;
+constexpr int CACHED_ROWS = MAX_COMPONENTS + 1;
 
 INLINE int lane() { return 0; }
 INLINE void team_sync() {}
 
 template <class T>
 INLINE T team_sum(T value) { return value; }
+
+INLINE bool team_any(bool value) { return value; }
 
 template <class Visit>
 INLINE void each_slot(int slots, Visit visit) {
@@ -130,12 +156,18 @@ INLINE T sum_nodes(int slots, Term term) {
 
 template <class Visit>
 INLINE void each_point(Span span, Visit visit) {
-  each_slot(span.end - span.begin, [&](int i) { visit(span.begin + i); });
+  each_slot(span.end - span.begin, [&](int i) INLINED { visit(span.begin + i); });
 }
 
 template <class Term>
 INLINE float sum_points(Span span, Term term) {
   return sum_nodes<float>(span.end - span.begin, [&](int i) { return term(span.begin + i); });
+}
+
+template <int COUNT, class Visit>
+INLINE void each_lane(Visit visit) {
+#pragma omp simd
+  for (int i = 0; i < COUNT; ++i) visit(i);
 }
 
 // Denormals are slow on x86, and the GPU flushes them too. The caller's mode is restored.
@@ -159,39 +191,38 @@ INLINE void each_team(int first, int last, Work work) {
   for (int item = first; item < last; ++item) work(item, shared);
 }
 
-// libm's expf and logf do not vectorise. These are good to 2e-7, for |x| < 87 and for normal
-// positive x respectively.
-INLINE float exp_f(float x) {
+// libm's does not vectorise. This is good to 2e-7, for |x| < 126.
+INLINE float exp2_f(float x) {
   constexpr float ROUNDER = 12582912.0f;  // adding 1.5 * 2^23 leaves an integer in the low bits
-  float rounded = x * 1.44269504f + ROUNDER;
-  float r = x - (rounded - ROUNDER) * 0.693147181f, r2 = r * r;
-  float high = 1 / 24.0f + r * (1 / 120.0f) + r2 * (1 / 720.0f);
-  float series = 1 + r + r2 * (0.5f + r * (1 / 6.0f) + r2 * high);
+  float rounded = x + ROUNDER, r = x - (rounded - ROUNDER);
+  float higher = 0.0555073376f + r * (0.00967151798f + r * 0.00132647423f);
+  float power = 1 + r * (0.693146978f + r * (0.24022242f + r * higher));
   return __builtin_bit_cast(
-      float, __builtin_bit_cast(u32, series) + (__builtin_bit_cast(u32, rounded) << 23));
+      float, __builtin_bit_cast(u32, power) + (__builtin_bit_cast(u32, rounded) << 23));
 }
 
-INLINE float log_ratio_f(float top, float bottom) {
-  int bits = __builtin_bit_cast(int, bottom);
-  int octaves = (__builtin_bit_cast(int, top) - bits + 0x400000) >> 23;
-  float near = __builtin_bit_cast(float, bits + octaves * 0x800000);  // within 1.5 of `top`
-  float s = (top - near) / (top + near), s2 = s * s;
-  float series = 2 + s2 * (2 / 3.0f + s2 * (2 / 5.0f + s2 * (2 / 7.0f)));
-  return float(octaves) * 0.693147181f + s * series;
-}
-
-INLINE float log_f(float x) { return log_ratio_f(x, 1); }
+INLINE float quotient(float top, float bottom) { return top / bottom; }
+INLINE double quotient(double top, double bottom) { return top / bottom; }
+INLINE double reciprocal(double x) { return 1 / x; }
 
 #endif
 
 template <class T>
-struct alignas(WIDTH == 1 ? 64 : 4) Row {  // one value for each of this lane's nodes
+struct alignas(WIDTH == 1 ? 64 : 16) Row {  // one value for each of this lane's nodes
   T slots[SLOTS];
   INLINE T& operator[](int slot) { return slots[slot]; }
   INLINE const T& operator[](int slot) const { return slots[slot]; }
 };
 
 INLINE int node_in(int slot) { return slot * WIDTH + lane(); }
+
+template <class Test>
+INLINE bool any_node(int slots, Test test) {
+  if constexpr (WIDTH == 1) return sum_nodes<int>(slots, test);
+  bool any = false;
+  each_slot(slots, [&](int slot) { any |= test(slot); });
+  return team_any(any);
+}
 
 // Unlike fmax and fmin these vectorise. A NaN value gives the limit.
 template <class T>

@@ -1,30 +1,20 @@
 // Gamma-distribution functions that keep their accuracy and their cost at any shape.
 #pragma once
-#include "portable.h"
+#include "elementary.h"
 
 constexpr double TWO_PI = 6.283185307179586;
 
-INLINE double polynomial(double, double constant) { return constant; }
-
-template <class... Higher>
-INLINE double polynomial(double x, double constant, Higher... higher) {
-  return constant + x * polynomial(x, higher...);
-}
-
-// What Stirling's formula leaves out of lgamma(a). Good to 1e-11 from a = 8.
+// What Stirling's formula leaves out of lgamma(a), to 1e-10: a minimax fit at a + 1, shifted back.
 INLINE double stirling_remainder(double a) {
-  double inverse = 1 / a;
-  return inverse * polynomial(square(inverse), 1 / 12.0, -1 / 360.0, 1 / 1260.0, -1 / 1680.0,
-                              1 / 1188.0);
+  double y = reciprocal(a + 1);
+  double fit = polynomial(y, 1 / 12.0, 0.0, -2.7775063234e-3, -3.8930402255e-6, 8.1167428335e-4,
+                          -8.5927552238e-6, -8.0499270033e-4, 8.1245726249e-4, -3.6903976216e-4,
+                          6.8026537761e-5);
+  return y * fit + ((a + 0.5) * log_ratio_d(a + 1, a) - 1);
 }
 
 // a log a - a - lgamma(a): the log density of log x at its peak, for gamma shape a.
-INLINE double log_peak(double a) {
-  if (a >= 8) return 0.5 * log(a * (1 / TWO_PI)) - stirling_remainder(a);
-  double b = a + 8, p = a * (a + 7), rising = p * (p + 6) * (p + 10) * (p + 12);
-  return a * log(a) - (b - 0.5) * log(b) + 8 - stirling_remainder(b) +
-         log(rising * 0.3989422804014327);
-}
+INLINE double log_peak(double a) { return log_ratio_d(a, TWO_PI) / 2 - stirling_remainder(a); }
 
 // e^t - 1 - t: how far the log density of log x falls, per unit shape, at t = log(x / mean).
 INLINE double deviance(double ratio, double t) {
@@ -47,7 +37,8 @@ INLINE Tails tails_near_mean(double a, double eta, double falloff) {
                          -1.0736653226e-4, 5.2923448829e-5, -1.2760635189e-5);
   double c3 = polynomial(eta, 6.4943415638e-4, 2.2947209362e-4, -4.6918949440e-4, 2.6772063206e-4,
                          -7.5618016719e-5);
-  double skew = exp(-falloff) / sqrt(TWO_PI * a) * polynomial(1 / a, c0, c1, c2, c3);
+  double inverse = reciprocal(a);
+  double skew = exp(-falloff) * sqrt(inverse * (1 / TWO_PI)) * polynomial(inverse, c0, c1, c2, c3);
   double smaller = 0.5 * erfc(sqrt(falloff)) + (eta < 0 ? -skew : skew);
   return eta < 0 ? Tails{smaller, 1 - smaller} : Tails{1 - smaller, smaller};
 }
@@ -64,18 +55,18 @@ OUTLINE Tails gamma_tails(double a, double peak, double ratio, double t) {
   if (x < a + 4) {  // power series, two terms for each division
     double term = 1, sum = 1;
     for (double n = a + 1; term > TOLERANCE * sum; n += 2) {
-      double step = x / (n * (n + 1));
+      double step = quotient(x, n * (n + 1));
       sum += term * step * (n + 1 + x);
       term *= step * x;
     }
-    double below = at_most(density * sum / a, 1.0);
+    double below = at_most(quotient(density * sum, a), 1.0);
     return {below, 1 - below};
   }
   // Legendre's continued fraction, summed as the differences of its convergents.
-  double denominator = x + 1 - a, inverse = 1 / denominator, change = inverse, sum = inverse;
+  double denominator = x + 1 - a, inverse = reciprocal(denominator), change = inverse, sum = inverse;
   for (int n = 1; fabs(change) > TOLERANCE * sum; ++n) {
     denominator += 2;
-    inverse = 1 / (denominator + n * (a - n) * inverse);
+    inverse = reciprocal(denominator + n * (a - n) * inverse);
     change *= denominator * inverse - 1;
     sum += change;
   }

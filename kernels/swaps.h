@@ -1,28 +1,32 @@
 // Label swaps. Stick breaking favours heavy components first, and Gibbs cannot reorder them.
 #pragma once
-#include "model.h"
-#include "random.h"
+#include "components.h"
+
+INLINE void exchange(double* pair) {
+  double first = pair[0];
+  pair[0] = pair[1], pair[1] = first;
+}
 
 // With R_k the weight from component k on, the weights' prior is proportional to
-// w_last^(alpha - 1) / prod R_k, so swapping k and k + 1 changes only R_(k+1).
-// Run by one lane. Returns the number of swaps made.
-INLINE int swap_labels(const Dice& dice, const Model& model, Component* components) {
-  Stream stream = dice.stream(SWAPS, 0);
-  Words words = {};
-  int made = 0, tried = 0, last = model.components - 1;
+// w_last^(alpha - 1) / prod R_k, so swapping k and k + 1 changes only R_(k+1), and all even k,
+// then all odd k, can be tried at once. Returns the number of swaps that this lane made.
+INLINE int swap_labels(const Dice& dice, const Model& model, Components& components,
+                       float* levels) {
+  double *weight = components.weight, *onward = components.onward;
+  int made = 0, pairs = model.size() - 2;
   for (int pass = 0; pass < model.swap_passes; ++pass) {
-    double beyond = components[last].weight;
-    for (int k = last - 2; k >= 0; --k) {
-      words = tried++ % 4 ? Words{words.b, words.c, words.d, 0} : stream.next();
-      Component earlier = components[k], later = components[k + 1];
-      // Without the 0.9, runs of near-equal weights would rotate in a fixed cycle.
-      double level = uniform(words.a);
-      if (level < 0.9 && level * (beyond + earlier.weight) < 0.9 * (beyond + later.weight)) {
-        components[k] = later;
-        components[k + 1] = earlier;
+    each_component(pairs, [&](int k) { levels[k] = uniform_f(dice.stream(SWAPS, k, pass).next().a); });
+    team_sync();
+    for (int parity = 0; parity < 2; ++parity) {
+      for (int k = parity + 2 * lane(); k < pairs; k += 2 * WIDTH) {
+        double swapped = onward[k + 2] + weight[k];
+        // Without the 0.9, runs of near-equal weights would rotate in a fixed cycle.
+        if (!(levels[k] * at_least(swapped, onward[k + 1]) < 0.9 * onward[k + 1])) continue;
+        exchange(weight + k), exchange(components.shape + k), exchange(components.mean + k);
+        onward[k + 1] = swapped;
         ++made;
       }
-      beyond += components[k + 1].weight;
+      team_sync();
     }
   }
   return made;

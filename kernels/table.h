@@ -1,4 +1,4 @@
-// A series as a table of (value, count) nodes, and the mixture's density at those nodes.
+// A series as a table of (value, count) nodes, and a component's density at those nodes.
 #pragma once
 #include "model.h"
 
@@ -6,7 +6,7 @@
 enum { NODE_BELOW, NODE_ABOVE };
 
 // No density is less, so that ratios of densities stay finite in float32.
-constexpr float LOG_FLOOR = -69, FLOOR = 1e-30f;
+constexpr float LOG2_FLOOR = -100, FLOOR = 0x1p-100f;
 
 struct Table {
   const double *exact_value, *exact_log;  // by node, for the sufficient statistics
@@ -31,79 +31,45 @@ struct Table {
 
   INLINE double chance_below(const Model& model, double shape, double peak, double mean,
                              double log_mean) const {
-    return gamma_tails(shape, peak, model.low / mean, log_low - log_mean).below;
+    return gamma_tails(shape, peak, quotient(model.low, mean), log_low - log_mean).below;
   }
 
   INLINE double chance_above(const Model& model, double shape, double peak, double mean,
                              double log_mean) const {
-    return gamma_tails(shape, peak, model.high / mean, log_high - log_mean).above;
+    return gamma_tails(shape, peak, quotient(model.high, mean), log_high - log_mean).above;
   }
 };
 
 // A component's weighted density of log x, in a form that float32 evaluates without
-// cancellation: exp(height - shape (e^t - 1 - t)) at t = log(x / mean).
-struct Curve {
-  float height, shape, inverse_mean, log_mean, below, above;
+// cancellation: 2^(height - steepness (e^t - 1 - t)) at t = log(x / mean).
+struct alignas(16) Curve {
+  float height, steepness, inverse_mean, log_mean;
 
-  Curve() = default;
+  static constexpr float NARROW = 300 / LOG_2;  // from here on a series stands for e^t - 1 - t
 
-  INLINE Curve(const Model& model, const Table& table, const Component& of, double exact_log_mean)
-      : shape(of.shape), inverse_mean(1 / of.mean), log_mean(exact_log_mean), below(FLOOR),
-        above(FLOOR) {
-    double peak = log_peak(of.shape);
-    // Once rounded, inverse_mean and log_mean disagree, which would rescale the whole curve.
-    double mismatch = (inverse_mean * of.mean - 1) + (log_mean - exact_log_mean);
-    height = log(of.weight + 1e-300) + peak + (narrow() ? 0 : of.shape * mismatch);
-    if (table.below)
-      below += of.weight * table.chance_below(model, of.shape, peak, of.mean, exact_log_mean);
-    if (table.above)
-      above += of.weight * table.chance_above(model, of.shape, peak, of.mean, exact_log_mean);
+  INLINE void shape_to(double log_height, double shape, double mean, double exact_log_mean) {
+    float inverse = reciprocal(mean), rounded_log = exact_log_mean;
+    double exact_steepness = shape * (1 / LOG_2);
+    // Once rounded, the inverse and the log disagree, which would rescale the whole curve.
+    double mismatch = (inverse * mean - 1) + (rounded_log - exact_log_mean);
+    double mended = float(exact_steepness) > NARROW ? 0 : 1.0f;
+    height = log_height * (1 / LOG_2) + mended * exact_steepness * mismatch;
+    steepness = exact_steepness, inverse_mean = inverse, log_mean = rounded_log;
   }
-
-  INLINE bool narrow() const { return shape > 300; }
 
   INLINE void evaluate(const Table& table, Row<float>& density) const {
     const Curve own = *this;  // so that the compiler need not fear that `density` aliases it
     auto fill = [&](auto drop) {
       each_slot(table.slots, [&](int i) {
         float t = table.log_value[i] - own.log_mean;
-        density[i] = exp_f(at_least(own.height - own.shape * drop(i, t), LOG_FLOOR));
+        density[i] = exp2_f(at_least(own.height - own.steepness * drop(i, t), LOG2_FLOOR));
       });
     };
-    if (narrow())
+    if (own.steepness > NARROW)
       fill([](int, float t) {
-        float higher = 1 / 24.0f + t * (1 / 120.0f + t * (1 / 720.0f));
-        return square(t) * (1 / 2.0f + t * (1 / 6.0f + t * higher));
+        return square(t) * polynomial(t, 1 / 2.0, 1 / 6.0, 1 / 24.0, 1 / 120.0, 1 / 720.0);
       });
     else
       fill([&](int i, float t) { return (table.value[i] * own.inverse_mean - 1) - t; });
-    if (!table.censored()) return;
-    if (lane() == NODE_BELOW % WIDTH) density[NODE_BELOW / WIDTH] = below;
-    if (lane() == NODE_ABOVE % WIDTH) density[NODE_ABOVE / WIDTH] = above;
-  }
-};
-
-// The components' densities at this lane's nodes: remembered on the CPU, recomputed on the GPU.
-struct Densities {
-  Row<float> total, cache[CACHE_DENSITIES ? MAX_COMPONENTS : 1];
-
-  INLINE const Row<float>& of(int k, const Curve& curve, const Table& table,
-                              Row<float>& scratch) const {
-    if constexpr (CACHE_DENSITIES) return cache[k];
-    curve.evaluate(table, scratch);
-    return scratch;
-  }
-
-  INLINE void remember(int k, const Table& table, const Row<float>& density) {
-    if constexpr (CACHE_DENSITIES) each_slot(table.slots, [&](int i) { cache[k][i] = density[i]; });
-  }
-
-  INLINE void rebuild(const Curve* curves, int components, const Table& table) {
-    each_slot(table.slots, [&](int i) { total[i] = 0; });
-    for (int k = 0; k < components; ++k) {
-      Row<float>& density = cache[CACHE_DENSITIES ? k : 0];
-      curves[k].evaluate(table, density);
-      each_slot(table.slots, [&](int i) { total[i] += density[i]; });
-    }
   }
 };

@@ -27,21 +27,11 @@ def test_philox_gives_the_published_answers(engine):
     ]
 
 
-@pytest.mark.parametrize("shape", [1e-6, 0.01, 0.5, 1.0, 1.01, 7.0, 1e5, 1e11])
+@pytest.mark.parametrize("shape", [1e-6, 0.01, 0.5, 1.0, 1.01, 2.0, 7.0, 40.0, 1e5, 1e11])
 def test_gamma_draws(engine, shape):
-    logs = draw(engine, "draw_log_gammas", 1, shape)
+    logs = draw(engine, "draw_log_gammas", 1, 25, shape, shape=(DRAWS // 5, 25), teams=True).ravel()
     tiny = np.exp(np.minimum(shape * logs - special.gammaln(shape + 1), 0))
     levels = np.where(logs < -50, tiny, special.gammainc(shape, np.exp(logs)))
-    assert stats.kstest(levels, "uniform").pvalue > RARE
-
-
-@pytest.mark.parametrize(
-    ("a", "b"), [(1.0, 1.0), (1.0, 1e6), (1.0, 1e-6), (3000.0, 1e-4), (2.0, 3636.0), (1e6, 1e6)]
-)
-def test_beta_draws(engine, a, b):
-    logs = draw(engine, "draw_log_beta_complements", 2, a, b)
-    tiny = np.exp(np.minimum(b * logs - np.log(b) - special.betaln(a, b), 0))
-    levels = np.where(logs < -50, tiny, special.betainc(b, a, np.exp(logs)))
     assert stats.kstest(levels, "uniform").pvalue > RARE
 
 

@@ -23,6 +23,7 @@ WORLDS = {
         mean_shape=(400, 1),
         mean_scale=(400, 1),
     ),
+    "light tail": World(components=12, concentration=0.7, samples=120),
     "paper": World(shape_proposal=10, wide_share=0, **PLAIN),
     "own concentrations": World(concentration_prior=(3, 2), **PLAIN),
 }
@@ -63,15 +64,19 @@ def test_reference_keeps_the_joint_distribution(name):
 MISTAKES = {
     "Eq. 15 as printed": (
         "default",
-        "shape * tally.sum) /\n                "
-        "gamma_variate(stream, model.mean_shape[part] + shape *",
-        "tally.sum) / gamma_variate(stream, model.mean_shape[part] +",
+        "double shape = components.shape[k], old",
+        "double shape = 1, old",
     ),
     "Eq. 17 as printed": ("paper", "log_ratio + log_hastings", "log_ratio - log_hastings"),
-    "no Jacobian": ("default", "factor *= pair.jacobian(new_j, new_k) / old_jacobian;", ""),
-    "no stick prior": ("default", "factor *= space.onward[l] / (space.onward[l] + shift)", ""),
-    "free swaps": ("default", "0.9 * (beyond + later.weight)", "9"),
-    "ceiling ignored": ("censored", "sum += tally.above *", "sum += 0 *"),
+    "no Jacobian": (
+        "default",
+        "gain = proposals.gain[i], loss = proposals.loss[i]",
+        "gain = 1, loss = 1",
+    ),
+    "no stick prior": ("default", "components.onward[l] + shift;", "components.onward[l];"),
+    "stale proposals": ("default", "if (moved & (bit(j) | bit(k))) break;", ""),
+    "free swaps": ("default", "at_least(swapped, onward[k + 1])", "onward[k + 1]"),
+    "ceiling ignored": ("censored", "sum += above *", "sum += 0 *"),
 }
 
 

@@ -5,7 +5,7 @@ import re
 import threading
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,21 @@ from gpumix.engines.base import Engine, Sizes, kernel_file
 from gpumix.rows import Array
 
 WARP = 32  # and the size of a block
-TEAM_WIDTH = 16
 MAX_SLOTS = 16  # more nodes than this a lane would spill out of the registers
+
+
+class Shape(NamedTuple):
+    """How the chains share a multiprocessor. scripts/benchmarks/launch_shapes.py tries others."""
+
+    width: int = WARP  # lanes in a team
+    resident_blocks: int = 20  # which caps a lane's registers
+    cached_rows: int = 9  # densities that a team keeps in shared memory
+
+    def fitted_to(self, sizes: Sizes) -> "Shape":
+        """It is tuned for the mixture's chains on the usual table. Others take every register."""
+        if sizes._replace(components=0) == Sizes(components=0):
+            return self
+        return Shape(max(self.width, sizes.nodes // MAX_SLOTS), 1, self.cached_rows)
 
 
 class NoGpuError(ValueError):
@@ -42,10 +55,13 @@ def kernel_source(entry: str = Sizes().entry) -> str:
     return expand(entry)
 
 
-def compile_options(width: int, sizes: Sizes) -> tuple[str, ...]:
+def compile_options(shape: Shape, sizes: Sizes) -> tuple[str, ...]:
+    shape = shape.fitted_to(sizes)
     return (
         "--std=c++17",
-        f"-DTEAM_WIDTH={width}",
+        f"-DTEAM_WIDTH={shape.width}",
+        f"-DRESIDENT_BLOCKS={shape.resident_blocks}",
+        f"-DSHARED_ROWS={shape.cached_rows}",
         f"-DTABLE_NODES={sizes.nodes}",
         f"-DCOMPONENT_LIMIT={sizes.components}",
     )
@@ -55,7 +71,7 @@ class CudaEngine(Engine):
     name = "cuda"
     batch_series = 1024
 
-    def __init__(self, threads: int | None = None, width: int = TEAM_WIDTH) -> None:
+    def __init__(self, threads: int | None = None, shape: Shape | None = None) -> None:
         super().__init__(threads)
         try:
             cupy = import_module("cupy")
@@ -64,7 +80,7 @@ class CudaEngine(Engine):
                 f"CuPy did not load ({error}); install gpumix with its cuda12 or cuda13 extra",
                 cupy_missing=error.name == "cupy",
             ) from error
-        self._cupy, self._width = cupy, width
+        self._cupy, self._shape = cupy, shape or Shape()
         self._modules: dict[Sizes, Any] = {}
         self._compiling = threading.Lock()
         try:
@@ -78,13 +94,10 @@ class CudaEngine(Engine):
         # Every thread holds a batch, and briefly a copy of it.
         self.batch_bytes = min(free_bytes // (3 * (self.threads // len(devices) + 2)), 2**30)
 
-    def _team_width(self, sizes: Sizes) -> int:
-        return max(self._width, sizes.nodes // MAX_SLOTS)
-
     def _kernel(self, name: str, sizes: Sizes) -> Any:
         with self._compiling:
             if sizes not in self._modules:
-                options = compile_options(self._team_width(sizes), sizes)
+                options = compile_options(self._shape, sizes)
                 code = kernel_source(sizes.entry)
                 self._modules[sizes] = self._cupy.RawModule(code=code, options=options)
             return self._modules[sizes].get_function(name)
@@ -108,8 +121,11 @@ class CudaEngine(Engine):
         return self._cupy.empty(shape, dtype)
 
     def launch(self, kernel: str, items: int, *args: Any, sizes: Sizes, teams: bool) -> None:
-        per_block = WARP // self._team_width(sizes) if teams else WARP
+        per_block = WARP // self._shape.fitted_to(sizes).width if teams else WARP
         # CuPy would pass a Python int as 64 bits.
         arguments = tuple(np.int32(a) if isinstance(a, int) else a for a in (0, items, *args))
         self._kernel(kernel, sizes)((-(-items // per_block),), (WARP,), arguments)
-        self._cupy.cuda.get_current_stream().synchronize()
+        # A stream would wait by spinning, and take a core from the threads that feed the GPU.
+        finished = self._cupy.cuda.Event(block=True, disable_timing=True)
+        finished.record()
+        finished.synchronize()

@@ -14,7 +14,7 @@ from unittest import mock
 import numpy as np
 
 from gpumix.engines.cpu import CpuEngine
-from gpumix.engines.cuda import CudaEngine, kernel_source
+from gpumix.engines.cuda import CudaEngine, Shape, kernel_source
 
 
 @cache
@@ -91,7 +91,7 @@ class EmulatedModule:
 
 def emulated_cupy(reverse=False, source=None, used=None):
     """While this is active, `import cupy` gives a stand-in that runs kernels on the CPU."""
-    nothing = SimpleNamespace(use=lambda: None, synchronize=lambda: None)
+    nothing = SimpleNamespace(use=lambda: None, record=lambda: None, synchronize=lambda: None)
     used = set() if used is None else used
     cupy = SimpleNamespace(
         RawModule=lambda code, options: EmulatedModule(source or code, options, reverse),
@@ -104,7 +104,7 @@ def emulated_cupy(reverse=False, source=None, used=None):
             ),
             runtime=SimpleNamespace(getDeviceCount=lambda: 2),
             Stream=SimpleNamespace(ptds=nothing),
-            get_current_stream=lambda: nothing,
+            Event=lambda block, disable_timing: nothing,
         ),
     )
     return mock.patch("gpumix.engines.cuda.import_module", return_value=cupy)
@@ -112,4 +112,4 @@ def emulated_cupy(reverse=False, source=None, used=None):
 
 def emulated_engine(width, **options):
     with emulated_cupy(**options):
-        return CudaEngine(width=width)
+        return CudaEngine(shape=Shape(width))

@@ -104,3 +104,13 @@ T __shfl_xor_sync(unsigned mask, T value, int distance) {
   __syncwarp(mask);
   return T(warp::lanes[threadIdx.x ^ distance].mailbox[box]);
 }
+
+static bool __any_sync(unsigned mask, bool value) {
+  int box = warp::lanes[threadIdx.x].syncs % 2;
+  warp::lanes[threadIdx.x].mailbox[box] = value;
+  __syncwarp(mask);
+  for (; mask; mask &= mask - 1) value |= warp::lanes[__builtin_ctz(mask)].mailbox[box] != 0;
+  return value;
+}
+
+static float __fdividef(float top, float bottom) { return top / bottom; }
