@@ -37,9 +37,7 @@ INLINE void advance_chain(const Model& model, const Table& table, int chain, Sch
     components.sum_onward(size);
     swaps += swap_labels(dice, model, components, space.swap_levels);
 
-    each_component(size, [&](int k) INLINED { components.describe(k, model); });
-    if (table.censored())
-      for (int k = lane(); k < size; k += WIDTH) components.censor(k, model, table);
+    components.describe(size, model, table);
     team_sync();
     densities.rebuild(size, 0.1 * weight_of_a_sample(model));
     pair_moves += move_pairs(dice, model, table, components, densities, space.pairs);

@@ -1,45 +1,50 @@
 // Components, or proposals for them, as an array for each field so that lanes work side by side.
 #pragma once
+#include "censoring.h"
 #include "gammas.h"
 #include "table.h"
 
 template <int ROOM>
 struct alignas(WIDTH == 1 ? 64 : 16) Bank {
   double weight[ROOM], shape[ROOM], mean[ROOM];
-  // `describe` derives these...
+  // `describe` derives the rest.
   double log_prior[ROOM], peak[ROOM], log_mean[ROOM];
   Curve curve[ROOM];
-  // ...and `censor` the weighted chances beyond the limits.
-  float below[ROOM], above[ROOM];
+  float beyond[2][ROOM];  // weighted chances, at the limits that have samples beyond them
 
-  INLINE void describe(int k, const Model& model) {
-    double own_shape = shape[k], own_mean = mean[k];
-    double own_log = log_d(own_mean), own_peak = log_peak(own_shape);
-    log_prior[k] = model.log_prior(own_shape, own_mean, own_log);
-    peak[k] = own_peak, log_mean[k] = own_log;
-    curve[k].shape_to(log_d(weight[k] + 1e-300) + own_peak, own_shape, own_mean, own_log);
-  }
-
-  INLINE void censor(int k, const Model& model, const Table& table) {
-    below[k] = above[k] = FLOOR;
-    if (table.below)
-      below[k] += weight[k] * table.chance_below(model, shape[k], peak[k], mean[k], log_mean[k]);
-    if (table.above)
-      above[k] += weight[k] * table.chance_above(model, shape[k], peak[k], mean[k], log_mean[k]);
+  INLINE void describe(int count, const Model& model, const Table& table) {
+    each_component(count, [&](int k) INLINED {
+      double own_shape = shape[k], own_mean = mean[k];
+      double own_log = log_d(own_mean), own_peak = log_peak(own_shape);
+      log_prior[k] = model.log_prior(own_shape, own_mean, own_log);
+      peak[k] = own_peak, log_mean[k] = own_log;
+      curve[k].shape_to(log_d(weight[k] + 1e-300) + own_peak, own_shape, own_mean, own_log);
+    });
+#pragma unroll 1
+    for (int end = 0; end < 2; ++end) {
+      if (!(end == NODE_ABOVE ? table.above : table.below)) continue;
+      float direction = end == NODE_ABOVE ? 1 : -1;
+      double limit = end == NODE_ABOVE ? model.high : model.low;
+      double log_limit = end == NODE_ABOVE ? table.log_high : table.log_low;
+      each_component(count, [&](int k) INLINED {
+        double ratio = limit * reciprocal(mean[k]), drop = (ratio - 1) - (log_limit - log_mean[k]);
+        float chance = chance_beyond(direction, shape[k], ratio, peak[k] - shape[k] * drop);
+        beyond[end][k] = FLOOR + float(weight[k]) * chance;
+      });
+    }
   }
 
   INLINE void evaluate(int k, const Table& table, Row<float>& density) const {
     curve[k].evaluate(table, density);
-    if (!table.censored()) return;
-    if (lane() == NODE_BELOW % WIDTH) density[NODE_BELOW / WIDTH] = below[k];
-    if (lane() == NODE_ABOVE % WIDTH) density[NODE_ABOVE / WIDTH] = above[k];
+    if (table.below && lane() == NODE_BELOW) density[0] = beyond[NODE_BELOW][k];
+    if (table.above && lane() == NODE_ABOVE % WIDTH) density[NODE_ABOVE / WIDTH] = beyond[NODE_ABOVE][k];
   }
 
   template <class Other>
   INLINE void take(int k, const Other& other, int from) {
     weight[k] = other.weight[from], shape[k] = other.shape[from], mean[k] = other.mean[from];
     log_prior[k] = other.log_prior[from], curve[k] = other.curve[from];
-    below[k] = other.below[from], above[k] = other.above[from];
+    for (int end = 0; end < 2; ++end) beyond[end][k] = other.beyond[end][from];
   }
 };
 

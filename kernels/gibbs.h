@@ -2,10 +2,14 @@
 // Lanes share out the components. A proposal that breaks a bound is rejected.
 #pragma once
 #include "allocate.h"
+#ifndef WALK_P
+#define WALK_P 6
+#endif
 
 struct GibbsSpace {  // shared by a team
   Tallies tallies;
   Gammas gammas;
+  Bank<COMPONENT_ROOM> trial;
   double parameter[COMPONENT_ROOM], scale[COMPONENT_ROOM];  // of the gammas being drawn
   double rate[COMPONENT_ROOM];
   float log_level[COMPONENT_ROOM];
@@ -112,34 +116,45 @@ INLINE void update_shapes(const Dice& dice, const Model& model, Components& comp
 }
 
 // Censored samples break conjugacy, so walk, alternating the log mean and the log shape.
-INLINE void walk_censored(Stream stream, const Model& model, const Table& table,
-                          const Tallies& tallies, int k, Components& components) {
-  auto log_target = [&](double shape, double mean) {
-    double peak = log_peak(shape), log_mean = log_d(mean);
-    double sum = model.log_prior(shape, mean, log_mean) + log_d(shape) + log_mean +
-                 tallies.uncensored(k) * peak - shape * total_deviance(tallies, k, mean, log_mean);
-    if (int below = tallies.below[k])
-      sum += below * log(table.chance_below(model, shape, peak, mean, log_mean));
-    if (int above = tallies.above[k])
-      sum += above * log(table.chance_above(model, shape, peak, mean, log_mean));
-    return sum;
-  };
-  float seen = tallies.uncensored(k);
-  double current = 0;
-  for (int step = 0; step <= 6; ++step) {  // step 0 only finds the current target
-    Words words = stream.next();
-    double shape = components.shape[k], mean = components.mean[k];
-    float jump = step ? 7 * uniform_f(words.a) - 3.5f : 0;
-    // A factor of (1 + u) / (1 - u) is as likely as its inverse, and exact however small u is.
-    float precision = step % 2 ? seen * float(shape) + 2 : seen / 2 + 2;
-    float half = quotient(jump, sqrtf(4 * precision + square(jump)));
-    double factor = quotient(1.0 + half, 1.0 - half);
-    mean *= step % 2 ? factor : 1, shape *= step % 2 ? 1 : factor;
-    if (step && !model.allows(shape, mean)) continue;
-    double proposed = log_target(shape, mean);
-    if (step && !(log_uniform(words.b) < proposed - current)) continue;
-    components.shape[k] = shape, components.mean[k] = mean;
-    current = proposed;
+INLINE void walk_censored(const Dice& dice, const Model& model, const Table& table,
+                          Components& components, GibbsSpace& space) {
+  const Tallies& tallies = space.tallies;
+  Bank<COMPONENT_ROOM>& trial = space.trial;
+  int count = 0;  // this lane need not go further
+  for (int k = lane(); k < model.size(); k += WIDTH) count = is_conjugate(tallies, k) ? count : k + 1;
+
+  for (int step = 0; step <= WALK_P; ++step) {  // step 0 stays put, to find the current target
+    float of_mean = step % 2, reach = step ? 7 : 0;
+    each_component(count, [&](int k) INLINED {
+      Words words = dice.stream(CENSORED_WALKS, k, step).next();
+      float jump = reach * (uniform_f(words.a) - 0.5f);
+      float information = of_mean * float(components.shape[k]) + (1 - of_mean) / 2;
+      // A factor (1 + h) / (1 - h) is as likely as its inverse, and exact however small h is.
+      double h = quotient(jump, sqrtf(4 * tallies.uncensored(k) * information + 8 + square(jump)));
+      double change = quotient(2 * h, 1 - h);
+      trial.weight[k] = 1;
+      trial.mean[k] = components.mean[k] * (1 + of_mean * change);
+      trial.shape[k] = components.shape[k] * (1 + (1 - of_mean) * change);
+      space.log_level[k] = log_uniform(words.b);
+    });
+    trial.describe(count, model, table);
+    each_component(count, [&](int k) INLINED {
+      auto censored = [&](int samples, int end) {
+        float log_chance = log_f(trial.beyond[end][k]);
+        return samples * double(samples ? log_chance : 0);
+      };
+      double shape = trial.shape[k], mean = trial.mean[k], log_mean = trial.log_mean[k];
+      double target = trial.log_prior[k] + log_d(shape) + log_mean +
+                      tallies.uncensored(k) * trial.peak[k] -
+                      shape * total_deviance(tallies, k, mean, log_mean) +
+                      censored(tallies.below[k], NODE_BELOW) + censored(tallies.above[k], NODE_ABOVE);
+      double current = space.rate[k], old_shape = components.shape[k], old_mean = components.mean[k];
+      bool accepted = (step == 0) | (!is_conjugate(tallies, k) & model.allows(shape, mean) &
+                                     (space.log_level[k] < target - current));
+      space.rate[k] = accepted ? target : current;
+      components.shape[k] = accepted ? shape : old_shape;
+      components.mean[k] = accepted ? mean : old_mean;
+    });
   }
 }
 
@@ -147,8 +162,5 @@ INLINE void update_components(const Dice& dice, const Model& model, const Table&
                               Components& components, GibbsSpace& space) {
   update_means(dice, model, components, space);
   update_shapes(dice, model, components, space);
-  if (!table.censored()) return;
-  for (int k = lane(); k < model.size(); k += WIDTH)
-    if (!is_conjugate(space.tallies, k))
-      walk_censored(dice.stream(CENSORED_WALKS, k), model, table, space.tallies, k, components);
+  if (table.censored()) walk_censored(dice, model, table, components, space);
 }

@@ -52,7 +52,6 @@ INLINE bool try_move(const Table& table, const Proposals& proposals, int i, floa
 INLINE int move_pairs(const Dice& dice, const Model& model, const Table& table,
                       Components& components, Densities& densities, PairSpace& space) {
   constexpr int AHEAD = Proposals::AHEAD, BATCH = MoveNoise::BATCH;
-  constexpr int CENSORED_AT_ONCE = (WIDTH + 1) / 2;  // too dear to waste unless lanes are idle
   // Lighter components hold a sample or two, which Gibbs moves well enough.
   double min_weight = 3 * weight_of_a_sample(model);
   int movables = 0, accepted = 0;
@@ -71,20 +70,14 @@ INLINE int move_pairs(const Dice& dice, const Model& model, const Table& table,
     for (int m = 0, stop = at_most(moves - done, BATCH); m < stop;) {
       int start = at_most(m, BATCH - AHEAD), end = at_most(start + AHEAD, stop);
       team_sync();
-      proposals.prepare(model, components, noise, start, min_weight);
+      proposals.prepare(model, table, components, noise, start, min_weight);
       team_sync();
       // The proposals hold until one involves a component that has moved since.
       auto bit = [](int label) { return 1u << label % 32; };
-      for (u32 moved = 0, censored = 0; m < end; ++m) {
+      for (u32 moved = 0; m < end; ++m) {
         int i = m - start, j = noise.first[m], k = noise.second[m];
         if (moved & (bit(j) | bit(k))) break;
         if (proposals.gain[i] == 0) continue;
-        if (table.censored() && i >= censored) {
-          censored = at_most(i + CENSORED_AT_ONCE, AHEAD);
-          for (int n = lane(); n < 2 * (censored - i); n += WIDTH)
-            if (proposals.gain[i + n / 2] > 0) proposals.censor(i + n / 2 + n % 2 * AHEAD, model, table);
-          team_sync();
-        }
         if (!try_move(table, proposals, i, noise.log_level[m], components, j, k, densities)) continue;
         moved |= bit(j) | bit(k);
         ++accepted;

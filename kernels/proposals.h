@@ -97,8 +97,8 @@ struct Proposals : Bank<BLOCK> {
   static constexpr int AHEAD = BLOCK / 2;
   double gain[AHEAD], loss[AHEAD];  // the Jacobian and Hastings factor; no gain if out of bounds
 
-  INLINE void prepare(const Model& model, const Components& components, const MoveNoise& noise,
-                      int start, double min_weight) {
+  INLINE void prepare(const Model& model, const Table& table, const Components& components,
+                      const MoveNoise& noise, int start, double min_weight) {
     float samples = model.samples;
     for (int i = lane(); i < BLOCK; i += WIDTH) {
       int k = (i < AHEAD ? noise.first : noise.second)[start + i % AHEAD];
@@ -120,6 +120,6 @@ struct Proposals : Bank<BLOCK> {
       loss[i] = old_top * pair.within();
     });
     team_sync();
-    each_lane<BLOCK>([&](int i) INLINED { describe(i, model); });
+    describe(BLOCK, model, table);
   }
 };

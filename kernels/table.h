@@ -28,16 +28,6 @@ struct Table {
   }
 
   INLINE bool censored() const { return below + above > 0; }
-
-  INLINE double chance_below(const Model& model, double shape, double peak, double mean,
-                             double log_mean) const {
-    return gamma_tails(shape, peak, quotient(model.low, mean), log_low - log_mean).below;
-  }
-
-  INLINE double chance_above(const Model& model, double shape, double peak, double mean,
-                             double log_mean) const {
-    return gamma_tails(shape, peak, quotient(model.high, mean), log_high - log_mean).above;
-  }
 };
 
 // A component's weighted density of log x, in a form that float32 evaluates without

@@ -1,0 +1,41 @@
+// The chance that a gamma component falls beyond a limit, as a chain needs it: in float32, good to
+// 1e-6, and with no branches. Reported figures use `gamma_tails`, which is exact but serial.
+#pragma once
+#include "elementary.h"
+
+// e^z - 1 - z
+INLINE float deviance_f(float z) {
+  float series = square(z) * polynomial(z, 1 / 2.0, 1 / 6.0, 1 / 24.0, 1 / 120.0, 1 / 720.0,
+                                        1 / 5040.0, 1 / 40320.0);
+  return fabsf(z) < 0.5f ? series : exp_f(z) - 1 - z;
+}
+
+// The integral over [0, 1], by Gauss and Legendre's rule with twelve points.
+template <class Function>
+INLINE float unit_integral(Function function) {
+  auto both = [&](float offset) INLINED { return function(0.5f - offset) + function(0.5f + offset); };
+  return 0.124573523f * both(0.062616704f) + 0.116746268f * both(0.183915749f) +
+         0.101583713f * both(0.293658977f) + 0.080039164f * both(0.384951337f) +
+         0.053469663f * both(0.452058628f) + 0.023587668f * both(0.490780317f);
+}
+
+// `direction` is 1 for above the limit and -1 for below it.
+// `ratio` is limit / mean, and `log_density` that of log x at the limit.
+INLINE float chance_beyond(float direction, double shape, double ratio, double log_density) {
+  constexpr float DEPTH = 15;  // the density is followed until it has fallen by this many nats
+  float a = at_least(float(shape), 1e-30f), excess = at_most(float(shape * (ratio - 1)), 1e18f);
+  float x = at_most(at_least(float(shape * ratio), 1e-30f), 1e18f);
+  // Integrate away from the mean. Downward, the shape is raised by two, which shortens the tail.
+  bool rising = excess >= 0;
+  float slope = rising ? excess : 2 - excess;
+  float guess = quotient(2 * DEPTH, slope + sqrtf(square(slope) + 2 * DEPTH * x));
+  float up = at_most(log_ratio_f(x + DEPTH + a * guess, x), guess);
+  float down = quotient(DEPTH + x * (guess - deviance_f(-guess)), a + 2);
+  float reach = rising ? up : down, way = rising ? reach : -reach;
+  float tail = reach * unit_integral([&](float u) INLINED {
+    return exp_f(at_least(-slope * reach * u - x * deviance_f(way * u), -80.0f));
+  });
+  float lowered = quotient(1 + x * quotient(1 + x * tail, a + 1), a);
+  tail = (rising ? tail : lowered) * exp_f(at_least(float(log_density), -80.0f));
+  return at_least((rising ? direction : -direction) > 0 ? tail : 1 - tail, 0.0f);
+}
