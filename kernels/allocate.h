@@ -29,17 +29,22 @@ struct Tallies {
 // each node the densest goes last and takes what is left: that saves the costliest draw, keeps
 // every chance under one half, and keeps the undrawn density, a running difference, clear of
 // cancellation. The tail's samples come back in `left`.
-INLINE void split(const Dice& dice, const Table& table, const Densities& densities, int first,
-                  int last, Row<int>& left, Row<float>& uniforms, Tallies& tallies) {
+INLINE void split(const Dice& dice, const Table& table, const Densities& densities, int count,
+                  int first, int last, Row<int>& left, Row<float>& uniforms, Tallies& tallies) {
   Row<float> scratch, highest, undrawn, chance;
   Row<int> densest, taken, in_tail;
+  auto factor_of = [&](int k) {
+    return densities.components.rescaled[k == TAIL ? count - 1 : k];
+  };
   each_slot(table.slots, [&](int i) { undrawn[i] = highest[i] = densest[i] = in_tail[i] = 0; });
   for (int k = first; k < last; ++k) {
     const Row<float>& density = densities.of(k, scratch);
+    float factor = factor_of(k);
     each_slot(table.slots, [&](int i) {
-      densest[i] = density[i] > highest[i] ? k : densest[i];
-      highest[i] = at_least(density[i], highest[i]);
-      undrawn[i] += density[i];
+      float share = factor * density[i];
+      densest[i] = share > highest[i] ? k : densest[i];
+      highest[i] = at_least(share, highest[i]);
+      undrawn[i] += share;
     });
   }
 
@@ -49,8 +54,9 @@ INLINE void split(const Dice& dice, const Table& table, const Densities& densiti
   };
   for (int k = first; k < last; ++k) {
     const Row<float>& density = densities.of(k, scratch);
+    float factor = factor_of(k);
     each_slot(table.slots, [&](int i) {
-      float share = densest[i] == k ? 0 : density[i];
+      float share = densest[i] == k ? 0 : factor * density[i];
       chance[i] = quotient(share, undrawn[i]);
       undrawn[i] -= share;
     });
@@ -76,7 +82,7 @@ INLINE void allocate(const Dice& dice, const Table& table, const Densities& dens
   // The front, and then the tail if it has any samples.
   int first = TAIL, last = densities.front;
   do {
-    split(dice, table, densities, first, last, left, uniforms, tallies);
+    split(dice, table, densities, count, first, last, left, uniforms, tallies);
     first = last, last = count;
   } while (any_node(table.slots, [&](int i) { return left[i] > 0; }));
   team_sync();

@@ -2,6 +2,7 @@
 #pragma once
 #include "gibbs.h"
 #include "pair_moves.h"
+#include "stick_moves.h"
 #include "swaps.h"
 
 struct ChainSpace {  // shared by a team
@@ -10,6 +11,7 @@ struct ChainSpace {  // shared by a team
   union {
     float swap_levels[COMPONENT_ROOM];
     PairSpace pairs;
+    StickSpace sticks;
     GibbsSpace gibbs;
   };
 };
@@ -26,6 +28,7 @@ INLINE void advance_chain(const Model& model, const Table& table, int chain, Sch
   Components& components = space.components;
   Densities densities = {table, components, space.cache};
   int size = model.size(), swaps = 0, pair_moves = 0;
+  int sticks = sticks_to_move(model, state[0].concentration);
   for (int k = lane(); k < size; k += WIDTH) {
     components.weight[k] = state[k].weight, components.shape[k] = state[k].shape;
     components.mean[k] = state[k].mean, components.concentration[k] = state[k].concentration;
@@ -39,8 +42,10 @@ INLINE void advance_chain(const Model& model, const Table& table, int chain, Sch
 
     components.describe(size, model, table);
     team_sync();
-    densities.rebuild(size, 0.1 * weight_of_a_sample(model));
+    densities.rebuild(size, sticks, 0.1 * weight_of_a_sample(model));
     pair_moves += move_pairs(dice, model, table, components, densities, space.pairs);
+    team_sync();
+    move_sticks(dice, model, table, sticks, components, densities, space.sticks);
     team_sync();
     allocate(dice, table, densities, size, space.gibbs.tallies);
 

@@ -50,7 +50,8 @@ struct alignas(WIDTH == 1 ? 64 : 16) Bank {
 
 struct Components : Bank<COMPONENT_ROOM> {
   double concentration[COMPONENT_ROOM];
-  double onward[COMPONENT_ROOM];  // the weight from each component on
+  double onward[COMPONENT_ROOM + 1];  // the weight from each component on
+  float rescaled[COMPONENT_ROOM];     // the factor on each weight since its curve was described
 
   INLINE void sum_onward(int count) {
     double sum = 0;

@@ -33,10 +33,10 @@ struct Densities {
   }
 
   // From the last label to the first, so that the running sum passes through the tail's.
-  INLINE void rebuild(int count, double tail_weight) {
+  INLINE void rebuild(int count, int least_front, double tail_weight) {
     front = 0;
     for (int k = lane(); k < count; k += WIDTH) front += components.onward[k] > tail_weight;
-    front = at_least(team_sum(front), 1);
+    front = at_least(team_sum(front), at_least(least_front, 1));
     each_slot(table.slots, [&](int i) { total[i] = 0; });
     for (int k = count - 1; k >= 0; --k) {
       if (k == front - 1) remember(TAIL, total);

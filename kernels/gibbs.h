@@ -2,9 +2,6 @@
 // Lanes share out the components. A proposal that breaks a bound is rejected.
 #pragma once
 #include "allocate.h"
-#ifndef WALK_P
-#define WALK_P 6
-#endif
 
 struct GibbsSpace {  // shared by a team
   Tallies tallies;
@@ -123,7 +120,7 @@ INLINE void walk_censored(const Dice& dice, const Model& model, const Table& tab
   int count = 0;  // this lane need not go further
   for (int k = lane(); k < model.size(); k += WIDTH) count = is_conjugate(tallies, k) ? count : k + 1;
 
-  for (int step = 0; step <= WALK_P; ++step) {  // step 0 stays put, to find the current target
+  for (int step = 0; step <= 6; ++step) {  // step 0 stays put, to find the current target
     float of_mean = step % 2, reach = step ? 7 : 0;
     each_component(count, [&](int k) INLINED {
       Words words = dice.stream(CENSORED_WALKS, k, step).next();

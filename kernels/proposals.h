@@ -5,13 +5,6 @@
 #pragma once
 #include "components.h"
 
-#ifndef BIAS_P
-#define BIAS_P 0.6f
-#endif
-#ifndef SCALE_P
-#define SCALE_P 1.1f
-#endif
-
 // The random part of a batch of moves, drawn before any is made.
 struct MoveNoise {
   static constexpr int BATCH = 64;
@@ -30,15 +23,15 @@ struct MoveNoise {
       Words words = dice.stream(PAIR_MOVES, first_move + m).next();
       // The first leans to early labels, which are the heavy ones.
       float pick = low(words.b);
-      int one = int(pick * (1 - BIAS_P + BIAS_P * pick) * movables);
+      int one = int(pick * (0.2f + 0.8f * pick) * movables);
       int other = int(high(words.b) * (movables - 1));
       first[m] = movable[one], second[m] = movable[other + (other >= one)];
       log_level[m] = log_f(uniform_f(words.a));
-      // One move in ten, by bits that uniform_f drops, shifts the pair's mean and variance.
-      float shifts = (words.a & 511) < 51 ? 1 : 0;
+      // One move in sixteen, by bits that uniform_f drops, shifts the pair's mean and variance.
+      float shifts = (words.a & 511) < 32 ? 1 : 0;
       // No one step size suits every pair, so each move draws its own.
-      float scale = (1 - shifts) * SCALE_P * exp_f(-scale_range * low(words.c));
-      odds_factor[m] = exp_f(2 * scale * centred(high(words.c)));
+      float scale = (1 - shifts) * 1.1f * exp_f(-scale_range * low(words.c));
+      odds_factor[m] = exp_f(1.6f * scale * centred(high(words.c)));
       ratio_factor[m] = exp_f(0.5f * scale * centred(low(words.d)));
       gap_step[m] = 0.4f * scale * centred(high(words.d));
       mean_step[m] = shifts * centred(low(words.d));
