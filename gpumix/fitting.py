@@ -54,17 +54,13 @@ class FitJob:
         fittable = np.flatnonzero(data.fittable)
         if not len(fittable):
             return results
-        data = data[fittable]
+        if len(fittable) < len(pixels):
+            data = data[fittable]
         known = describe_instrument(data) | describe_samples(data, self.maps, self.frame_rate or 1)
         record(fittable, known | histogram(data.series))
-        for posterior in sample(
-            engine, data.series, pixels.keys[fittable], self.prior, self.sampler
-        ):
-            own = {name: values[posterior.rows] for name, values in known.items()}
-            record(
-                fittable[posterior.rows],
-                self.describe(engine, posterior, data[posterior.rows], own),
-            )
+        series, data = data.series, data.without_samples()  # frees the signal before the long wait
+        posterior = sample(engine, series, pixels.keys[fittable], self.prior, self.sampler)
+        record(fittable, self.describe(engine, posterior, data, known))
         return results
 
     def describe(

@@ -5,6 +5,8 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from gpumix.loops import run_loop
+
 Array: TypeAlias = np.ndarray[Any, Any]
 
 
@@ -14,6 +16,10 @@ class Rows:
 
     def __getitem__(self, rows: Array | slice | int) -> Self:
         return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+
+    def __setitem__(self, rows: Array, other: Self) -> None:
+        for field in fields(self):
+            getattr(self, field.name)[rows] = getattr(other, field.name)
 
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))
@@ -33,11 +39,29 @@ def ranks(start: Array, stop: Array, levels: Any) -> Array:
 
 def search(ordered: Array, targets: Array, *, inclusive: bool = False) -> Array:
     """How many of each sorted row lie below (or at) each of its targets. NaN sorts last."""
-    found = np.zeros(targets.shape, int)
-    length = ordered.shape[1]
-    for bit in reversed(range(length.bit_length())):
-        further = found + (1 << bit)
-        value = at(ordered, further - 1)
-        passed = value <= targets if inclusive else value < targets
-        found = np.where(passed & (further <= length), further, found)
+    found = np.empty(targets.shape, np.int64)
+    run_loop("search", ordered, targets, inclusive, found)
     return found
+
+
+def average(
+    values: Array,
+    count: Array,
+    *,
+    lowest: Array | float = -np.inf,
+    highest: Array | float = np.inf,
+    unit: Array | float = 1.0,
+    centre: float = 0.0,
+    squared: bool = False,
+) -> Array:
+    """Of clip(values) / unit - centre, or its square, over the first `count` of each row."""
+    sums = np.empty(len(values))
+    run_loop("sum_powers", values, count, lowest, highest, unit, centre, squared, sums)
+    return sums / count
+
+
+def geometric_mean(values: Array, count: Array) -> Array:
+    """Of the first `count` of each row."""
+    sums = np.empty(len(values))
+    run_loop("sum_logs", values, count, sums)
+    return np.exp(sums / count)

@@ -8,7 +8,8 @@ endif()
 # One library for each instruction set: linked together, they would share one copy of each
 # template, which older processors might not be able to run.
 function(add_kernels level)
-  add_library(level${level} MODULE entry.cpp lark_entry.cpp)
+  add_library(level${level} MODULE entry.cpp diagnostics_entry.cpp lark_entry.cpp
+    host/calibrate.cpp host/rows.cpp host/tabulate.cpp host/temporal.cpp)
   set_target_properties(level${level} PROPERTIES PREFIX "" SUFFIX ".so" CXX_VISIBILITY_PRESET hidden)
   target_compile_features(level${level} PRIVATE cxx_std_17)
   # Not -ffast-math: it breaks the rounding tricks and changes the whole process's float mode.
@@ -23,5 +24,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(4 -march=x86-64-v4 -mprefer-vector-width=512)
 endif()
 
-# CuPy compiles these on the user's machine.
+# CuPy compiles these on the user's machine, and gpumix/loops.py reads those in host/.
 install(DIRECTORY ./ DESTINATION gpumix/kernels FILES_MATCHING PATTERN "*.h" PATTERN "*.cpp")

@@ -1,12 +1,14 @@
 """From raw samples to what the model sees: dark-subtracted, sorted, censored, of unit mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from gpumix.calibration.levels import find_ceiling, find_floor, find_steps
 from gpumix.calibration.pixels import Pixels
-from gpumix.rows import Array, Rows, at, ranks, search
+from gpumix.loops import run_loop
+from gpumix.rows import Array, Rows, at, average, ranks, search
 from gpumix.settings import Camera
 from gpumix.status import Status
 
@@ -47,6 +49,9 @@ class Series(Rows):
         """The uncensored samples are values[below:stop]."""
         return self.samples - self.above
 
+    def variance(self) -> Array:
+        return average(self.values, self.samples, centre=1, squared=True)
+
     def quantiles(self, levels: Array | list[float], *, uncensored: bool = False) -> Array:
         start, stop = (self.below, self.stop) if uncensored else (0 * self.samples, self.samples)
         return at(self.values, ranks(start, stop, levels))
@@ -65,11 +70,15 @@ class Calibrated(Rows):
     status: Array
     fittable: Array
 
+    def without_samples(self) -> Self:
+        """Only the few numbers for each series, which are cheap to hold and to pick from."""
+        nothing = np.empty((len(self), 0))
+        return replace(self, series=replace(self.series, values=nothing), signal=nothing)
+
 
 @np.errstate(all="ignore")  # bad pixels divide by zero here; their status keeps them out
 def calibrate(pixels: Pixels, camera: Camera = Camera()) -> Calibrated:  # noqa: B008
-    signal = _without_gaps(pixels)
-    values = np.sort(signal, 1)
+    signal, values = _without_gaps(pixels)
     samples = _count_present(values)
     level = values[:, 0].copy() if camera.subtract_minimum else pixels.level
     # A sum clips when any pixel in it does, which is flagged below but cannot be censored.
@@ -81,23 +90,22 @@ def calibrate(pixels: Pixels, camera: Camera = Camera()) -> Calibrated:  # noqa:
 
     signal -= level[:, None]
     values -= level[:, None]
-    mean = np.nansum(values, 1) / samples
-    si_sample = np.nansum((values / mean[:, None] - 1) ** 2, 1) / samples
+    mean = average(values, samples)
+    si_sample = average(values, samples, unit=mean, centre=1, squared=True)
     constant = values[:, 0] == at(values, samples - 1)
     noise = np.where(np.isnan(pixels.noise), _noise_below_zero(values), pixels.noise)
 
     limit = DETECTION_NOISES * noise if camera.detection_limit is None else camera.detection_limit
     limit = np.maximum(limit, np.maximum(floor, 0.75 * step))
-    light = np.nansum(np.clip(values, 0, np.maximum(high, 0)[:, None]), 1) / samples
+    light = average(values, samples, lowest=0, highest=np.maximum(high, 0))
     below = search(values, np.maximum(limit, DYNAMIC_RANGE * light), inclusive=True)
     below = np.minimum(below, stop)
     low = _low_limit(at(values, below), limit, step, light)
 
-    column = np.arange(values.shape[1])
     hidden = _hidden_moments(values, below, low, noise)
-    np.copyto(values, low[:, None] / 2, where=column < below[:, None])
-    np.copyto(values, high[:, None], where=(column >= stop[:, None]) & (column < samples[:, None]))
-    scale = np.nansum(values, 1) / samples
+    run_loop("fill_ranges", values, 0, below, low / 2)
+    run_loop("fill_ranges", values, stop, samples, high)
+    scale = average(values, samples)
     values /= scale[:, None]
     series = Series(
         values, samples, below, samples - stop, low / scale, high / scale, step / scale, log_step,
@@ -111,22 +119,23 @@ def calibrate(pixels: Pixels, camera: Camera = Camera()) -> Calibrated:  # noqa:
     return Calibrated(series, signal, noise, error, ceiling, si_sample, status, fittable)
 
 
-def _without_gaps(pixels: Pixels) -> Array:
-    """The samples as floats, before anything is subtracted that could wrap round."""
+def _without_gaps(pixels: Pixels) -> tuple[Array, Array]:
+    """The samples in time order and sorted, as floats, since a subtraction could wrap round."""
     signal = pixels.raw.astype(np.float64, order="C")
-    size = np.abs(signal)
-    no_reading = (size == np.inf) | ((size > NO_READING[0]) & (size < NO_READING[1]))
-    signal[no_reading | np.isnan(pixels.level)[:, None]] = np.nan
-    # A camera with an offset well clear of its noise never reads 0: that is a dropped frame.
+    run_loop("mark_gaps", signal, pixels.level, *NO_READING)
+    ordered = np.sort(signal, 1)
+    run_loop("drop_zeros", signal, ordered, _count_dropped(ordered, pixels))
+    return signal, ordered
+
+
+def _count_dropped(ordered: Array, pixels: Pixels) -> Array:
+    """A camera with an offset well clear of its noise never reads 0: that is a dropped frame."""
     offset = pixels.level + pixels.pedestal
-    rows = np.flatnonzero((offset > 0) & (signal == 0).any(1))
-    live = np.where(signal[rows] == 0, np.nan, signal[rows])
-    gaps = np.diff(np.sort(live, 1))
-    step = np.fmin.reduce(np.where(gaps > 0, gaps, np.nan), 1, initial=np.inf)
-    clear = offset[rows] > NOISE_REACH * np.fmax(step, pixels.noise[rows])
-    clear &= np.fmin.reduce(live, 1) > offset[rows] / 2
-    signal[rows[clear]] = live[clear]
-    return signal
+    zeros = search(ordered, np.zeros(len(ordered)), inclusive=True)
+    apart = (offset > 0) & (ordered[:, 0] == 0) & (at(ordered, zeros) > offset / 2)
+    step = np.empty(len(ordered))
+    run_loop("smallest_gaps", ordered, np.where(apart, zeros, ordered.shape[1]), step)
+    return zeros * (apart & (offset > NOISE_REACH * np.fmax(step, pixels.noise)))
 
 
 def _count_present(ordered: Array) -> Array:
@@ -164,11 +173,10 @@ def _low_limit(lowest: Array, limit: Array, step: Array, mean: Array) -> Array:
 def _hidden_moments(ordered: Array, below: Array, low: Array, noise: Array) -> Array:
     """The limit, and the mean and root mean square under it."""
     # A value further below zero than noise can reach marks a dropout.
-    values = (
-        np.maximum(ordered[:, : max(below.max(), 1)], -NOISE_REACH * noise[:, None]) / low[:, None]
+    mean, square = (
+        average(ordered, below, lowest=-NOISE_REACH * noise, unit=low, squared=squared)
+        for squared in (False, True)
     )
-    # Running sums, whose rounding does not depend on how many columns other rows need.
-    mean, square = (at(np.cumsum(values**power, 1), below - 1) / below for power in (1, 2))
     return np.where(below[:, None] > 0, np.c_[low, low * mean, low * np.sqrt(square)], 0.0)
 
 
@@ -186,7 +194,7 @@ def _judge(series: Series, constant: Array, noise_share: Array) -> tuple[Array, 
     noise_share = np.where(constant, 0, noise_share)
     hidden = (below + above > HIDDEN * samples) | (noise_share > ALL_NOISE)
     hidden |= below * (series.low / 2 - series.hidden[:, 1]) > samples / 2  # a mean near zero
-    deviation = np.sqrt(np.nansum((series.values - 1) ** 2, 1) / samples)
+    deviation = np.sqrt(series.variance())
     finest = np.maximum(MIN_DEVIATION * np.maximum(series.step, series.log_step), RESOLUTION)
     coarse = ~(deviation >= finest)
     coarse |= at(series.values, below) == at(series.values, series.stop - 1)

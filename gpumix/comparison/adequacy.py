@@ -46,12 +46,12 @@ def assess(
                 found |= {f"{name}_{own}": values for own, values in parameters.items()}
             fill_rows(by_model, np.s_[:, column], described)
             continue
-        for posterior in sample(engine, series, keys, fit.prior, fit.sampler):
-            rows, predictive = posterior.rows, Predictive(engine, posterior.draws)
-            described = _curves(predictive.thinned(PLOTTED_DRAWS), series[rows], points[rows])
-            described |= _test_posterior(predictive.thinned(TESTED_DRAWS), tally[rows], keys[rows])
-            fill_rows(by_model, (rows, column), described)
-            found["status"][rows] = posterior.status
+        posterior = sample(engine, series, keys, fit.prior, fit.sampler)
+        predictive = Predictive(engine, posterior.draws)
+        described = _curves(predictive.thinned(PLOTTED_DRAWS), series, points)
+        described |= _test_posterior(predictive.thinned(TESTED_DRAWS), tally, keys)
+        fill_rows(by_model, np.s_[:, column], described)
+        found["status"] = posterior.status
     curves = {"edges": edges, "count": bins["histogram/count"], "intensity": intensity}
     return found | by_model | {f"curves/{name}": values for name, values in curves.items()}
 

@@ -46,15 +46,12 @@ def score_mixture(
     engine: Engine, split: Split, keys: Array, fold: Array, prior: Priors, sampler: Samplers
 ) -> Array:
     """(2, row, held-out sample): the predictive score, then the paper's."""
-    scores = np.empty((2, *split.held_out.shape))
-    for posterior in sample(engine, split.training, series_keys(keys, fold), prior, sampler):
-        own = split[posterior.rows]
-        predictive = Predictive(engine, posterior.draws).thinned(SCORED_DRAWS)
-        below = predictive.log_averages(Figure.BELOW, own.low[:, None])
-        high = np.where(own.high < np.inf, own.high, 1)
-        above = predictive.log_averages(Figure.ABOVE, high[:, None])
-        scores[:, posterior.rows] = own.scores(_log_densities(predictive, own), below, above)
-    return scores
+    posterior = sample(engine, split.training, series_keys(keys, fold), prior, sampler)
+    predictive = Predictive(engine, posterior.draws).thinned(SCORED_DRAWS)
+    below = predictive.log_averages(Figure.BELOW, split.low[:, None])
+    high = np.where(split.high < np.inf, split.high, 1)
+    above = predictive.log_averages(Figure.ABOVE, high[:, None])
+    return split.scores(_log_densities(predictive, split), below, above)
 
 
 def totals(scores: Array) -> Array:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from importlib.resources import files
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -18,10 +16,6 @@ if TYPE_CHECKING:
     from gpumix.sampling.model import Problems
 
 ITERATIONS_PER_LAUNCH = 200  # short enough for Ctrl-C and for a desktop GPU's watchdog
-
-
-def kernel_file(name: str) -> Path:
-    return Path(str(files("gpumix") / "kernels" / name))
 
 
 class Schedule(NamedTuple):
@@ -114,8 +108,8 @@ class Engine(ABC):
             self.to_host(moving), draws, self.to_host(log_likelihood), self.to_host(accepted)
         )
 
-    def evaluate(self, draws: Any, hidden: Array, figures: Array, arguments: Array) -> Array:
-        """Each draw's figures as (series, figure, chain, draw), at (series, figure) arguments."""
+    def evaluate(self, draws: Any, hidden: Array, figures: Array, arguments: Array) -> Any:
+        """At (series, figure) arguments, as (series, figure, chain, draw) on the device."""
         self.check_open()
         series, chains, length, components, _ = draws.shape
         results = self.empty((series, len(figures), chains, length), np.float64)
@@ -125,4 +119,4 @@ class Engine(ABC):
             self.to_device(arguments.astype(np.float64)), results,
             sizes=Sizes(components=components), teams=False,
         )  # fmt: skip
-        return self.to_host(results)
+        return results

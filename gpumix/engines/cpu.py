@@ -2,20 +2,14 @@
 
 import ctypes
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from gpumix.engines.base import Engine, Sizes, kernel_file
+from gpumix.engines.base import Engine, Sizes
+from gpumix.loops import best_library
 from gpumix.rows import Array
-
-
-@cache
-def best_library() -> ctypes.CDLL:
-    level = ctypes.CDLL(str(kernel_file("level1.so"))).processor_level()
-    return ctypes.CDLL(str(kernel_file(f"level{level}.so")))
 
 
 def c_argument(value: Any) -> Any:

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from gpumix.engines.base import Engine, Sizes, kernel_file
+from gpumix.engines.base import Engine, Sizes
+from gpumix.loops import kernel_file
 from gpumix.rows import Array
 
 WARP = 32  # and the size of a block

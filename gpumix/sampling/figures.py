@@ -31,16 +31,24 @@ class Figure(IntEnum):
 Queries: TypeAlias = dict[str, tuple[Figure, Any]]
 
 
+def evaluate_on_device(engine: Engine, draws: Any, queries: Queries, hidden: Array) -> Any:
+    """Answer all queries in one launch, end to end as (series, argument, chain, draw)."""
+    blocks = [np.ones((len(draws), 1)) * argument for _, argument in queries.values()]
+    figures = np.repeat([figure for figure, _ in queries.values()], _widths(queries))
+    return engine.evaluate(draws, hidden, figures, np.hstack(blocks))
+
+
 def evaluate(
     engine: Engine, draws: Any, queries: Queries, hidden: Array | None = None
 ) -> dict[str, Array]:
-    """Answer all queries in one launch, each as (series, argument, chain, draw).
+    """Each query's answers on the host, as (series, argument, chain, draw).
 
     `hidden` is `Series.hidden`, which enters the mean and the SI.
     """
     hidden = np.zeros((len(draws), 3)) if hidden is None else hidden
-    blocks = [np.ones((len(draws), 1)) * argument for _, argument in queries.values()]
-    widths = [block.shape[1] for block in blocks]
-    figures = np.repeat([figure for figure, _ in queries.values()], widths)
-    results = engine.evaluate(draws, hidden, figures, np.hstack(blocks))
-    return dict(zip(queries, np.split(results, np.cumsum(widths)[:-1], 1), strict=True))
+    results = engine.to_host(evaluate_on_device(engine, draws, queries, hidden))
+    return dict(zip(queries, np.split(results, np.cumsum(_widths(queries))[:-1], 1), strict=True))
+
+
+def _widths(queries: Queries) -> list[int]:
+    return [np.atleast_1d(argument).shape[-1] for _, argument in queries.values()]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from gpumix.calibration.calibrate import MIN_DEVIATION, Series
-from gpumix.rows import Array, Rows
+from gpumix.rows import Array, Rows, geometric_mean
 from gpumix.sampling.tabulate import NODES, Table, tabulate
 from gpumix.settings import Prior, Sampler
 
@@ -89,17 +89,17 @@ def pose(
 
 def _set_prior(models: Array, series: Series, prior: Priors) -> None:
     smallest, q5, q95 = series.quantiles([0, 0.05, 0.95]).T
-    variance = np.nansum((series.values - 1) ** 2, 1) / series.samples
+    variance = series.variance()
     robust = (np.log(q95 / q5) / 3.29) ** 2
     spread = np.where(robust > 0, np.minimum(variance, robust), variance)
-    geometric_mean = np.exp(np.nansum(np.log(series.values), 1) / series.samples)
+    typical = geometric_mean(series.values, series.samples)
 
     shapes, scales = models["mean_shape"], models["mean_scale"]
     a, b, c = (_each(prior, name) for name in ("shape_rate", "mean_shape", "mean_scale"))
     wide_share = np.where(b + c, 0, WIDE_SHARE)
     models["shape_rate"] = np.where(a, a, spread / 4)
     shapes[:, 0] = np.where(b, b, 1 + 1 / (4 * spread))
-    scales[:, 0] = np.where(c, c, shapes[:, 0] * geometric_mean)
+    scales[:, 0] = np.where(c, c, shapes[:, 0] * typical)
     shapes[:, 1], scales[:, 1] = WIDE_SHAPE, smallest / 2
     set_wide_share(models, wide_share)
 

@@ -1,16 +1,15 @@
 """Runs chains until they converge: longer where needed, on a finer table where needed."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gpumix.calibration.calibrate import Series
-from gpumix.engines import Engine, Schedule
+from gpumix.engines import Engine, Run, Schedule
 from gpumix.rows import Array, Rows
-from gpumix.sampling.diagnostics import converged, rhat_and_ess
-from gpumix.sampling.figures import Figure, evaluate
+from gpumix.sampling.diagnostics import converged, diagnose
+from gpumix.sampling.figures import Figure, evaluate_on_device
 from gpumix.sampling.model import Priors, Problems, Samplers, pose, starting_states
 from gpumix.sampling.tabulate import FINE_NODES, NODES
 from gpumix.status import Status
@@ -24,7 +23,6 @@ PRESSED_SHARE = 0.02  # of the samples, in components within a factor 2 of the t
 class Posterior(Rows):
     """Some series' finished chains."""
 
-    rows: Array  # which series these are
     draws: Any  # (series, chain, draw, component, 4), on the engine's device
     log_likelihood: Array  # (series, chain, draw), as are the next two
     mean: Array
@@ -32,7 +30,13 @@ class Posterior(Rows):
     rhat: Array
     ess: Array
     iterations: Array
-    status: Array
+    pressed: Array  # its narrowest components press on the table's bound
+    spiked: Array
+
+    @property
+    def status(self) -> Array:
+        unconverged = Status.UNCONVERGED * ~converged(self.rhat, self.ess)
+        return unconverged | Status.SPIKE * (self.pressed | self.spiked)
 
 
 def sample(
@@ -42,65 +46,63 @@ def sample(
     prior: Priors,
     samplers: Samplers,
     nodes: int = NODES,
-) -> Iterator[Posterior]:
-    """Yield every series exactly once, in groups, as their chains finish."""
-    priors, samplers = (np.broadcast_to(np.array(own), len(series)) for own in (prior, samplers))
-    sampler = samplers[0]
-    problems = pose(series, keys, priors, samplers, nodes)
-    states = starting_states(problems, priors, sampler.chains)
-    rows = np.arange(len(series))
-    schedule = Schedule(0, sampler.warmup, sampler.draws, thin=1)
-    too_coarse = np.zeros(len(series), bool)
+) -> Posterior:
+    """A series that runs again overwrites its own row, so that the others' draws never move."""
 
-    for extension in range(sampler.extensions + 1):
-        run = engine.advance(problems, states, schedule)
-        watched, pressed = _watch(engine, run.draws, problems)
-        rhat, ess = rhat_and_ess(watched)
-        rhat, ess = np.fmax.reduce(rhat, 1), np.fmin.reduce(ess, 1)  # constants are skipped
+    def too_coarse(found: Posterior) -> Array:
         # A finer table would only chase a tied value.
-        refine = pressed & ~problems.table.spiked & (nodes < FINE_NODES)
-        too_coarse[rows[refine]] = True
-        extend = ~converged(rhat, ess) & ~refine & (extension < sampler.extensions)
+        return found.pressed & ~found.spiked & (nodes < FINE_NODES)
 
-        status = Status.UNCONVERGED * ~converged(rhat, ess)
-        status |= Status.SPIKE * (pressed | problems.table.spiked)
-        posterior = Posterior(
-            rows, run.draws, run.log_likelihood, watched[:, 0], watched[:, 1], rhat, ess,
-            np.full(len(rows), schedule.end), status,
-        )  # fmt: skip
-        finished = np.flatnonzero(~refine & ~extend)
-        if len(finished):
-            yield posterior if len(finished) == len(rows) else posterior[finished]
+    sampler = np.ravel(np.array(samplers))[0]
+    problems = pose(series, keys, prior, samplers, nodes)
+    schedule = Schedule(0, sampler.warmup, sampler.draws, thin=1)
+    run = engine.advance(problems, starting_states(problems, prior, sampler.chains), schedule)
+    posterior = latest = _watch(engine, run, problems, schedule)
+
+    rows = np.arange(len(series))
+    for _ in range(sampler.extensions):
+        extend = ~converged(latest.rhat, latest.ess) & ~too_coarse(latest)
         if not extend.any():
             break
         # The run so far becomes warm-up, in case a slow start was the trouble.
-        rows, problems, states = rows[extend], problems[extend], run.states[extend]
+        rows, problems = rows[extend], problems[extend]
         schedule = Schedule(schedule.end, 0, sampler.draws, 2 * schedule.thin)
+        run = engine.advance(problems, run.states[extend], schedule)
+        posterior[rows] = latest = _watch(engine, run, problems, schedule)
 
-    if too_coarse.any():
-        rows = np.flatnonzero(too_coarse)
-        again = series[rows], keys[rows], priors[rows], samplers[rows]
-        for posterior in sample(engine, *again, FINE_NODES):
-            yield replace(posterior, rows=rows[posterior.rows])
+    if len(rows := np.flatnonzero(too_coarse(posterior))):
+        again = series[rows], keys[rows], _pick(prior, rows), _pick(samplers, rows)
+        posterior[rows] = sample(engine, *again, FINE_NODES)
+    return posterior
 
 
-def _watch(engine: Engine, draws: Any, problems: Problems) -> tuple[Array, Array]:
-    """The quantities that convergence is judged on, and who presses on the table's bound."""
-    series = problems.series
+def _pick(settings: Any, rows: Array) -> Any:
+    return settings[rows] if isinstance(settings, np.ndarray) else settings
+
+
+def _watch(engine: Engine, run: Run, problems: Problems, schedule: Schedule) -> Posterior:
+    """Judge a run by its convergence, and by who presses on the table's bound."""
+    series, table = problems.series, problems.table
     # Under the detection limit the data say nothing, so chains there only wander in the prior.
     fade = np.maximum(10 ** (-WATCHED_FADE_DB / 10), 1.1 * series.hidden[:, :1])
-    figures = evaluate(
+    figures = evaluate_on_device(
         engine,
-        draws,
+        run.draws,
         {
+            "narrow": (Figure.NARROW_SAMPLES, 0.5 / table.cell_width[:, None] ** 2),
             "mean": (Figure.MEAN, 0),
             "si": (Figure.SCINTILLATION, 0),
             "fade": (Figure.FADE, fade),
             # Chains can agree on SI long before they agree on the density.
             "density": (Figure.LOG_DENSITY, series.quantiles(WATCHED_QUANTILES, uncensored=True)),
-            "narrow": (Figure.NARROW_SAMPLES, 0.5 / problems.table.cell_width[:, None] ** 2),
         },
         series.hidden,
     )
-    pressed = figures.pop("narrow").mean((1, 2, 3)) > PRESSED_SHARE * series.samples
-    return np.concatenate(list(figures.values()), 1), pressed
+    rhat, ess = diagnose(engine, figures[:, 1:].copy())
+    rhat, ess = np.fmax.reduce(rhat, 1), np.fmin.reduce(ess, 1)  # constants are skipped
+    narrow, mean, si = engine.to_host(figures[:, :3].copy()).swapaxes(0, 1)
+    pressed = narrow.mean((1, 2)) > PRESSED_SHARE * series.samples
+    iterations = np.full(len(series), schedule.end)
+    return Posterior(
+        run.draws, run.log_likelihood, mean, si, rhat, ess, iterations, pressed, table.spiked
+    )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpumix.calibration.calibrate import NOISE_REACH, Calibrated
+from gpumix.calibration.calibrate import Calibrated
 from gpumix.rows import Array
 from gpumix.sampling.figures import Figure
 from gpumix.sampling.sample import Posterior
@@ -10,7 +10,7 @@ from gpumix.settings import Maps
 from gpumix.status import Status
 from gpumix.summaries.intervals import Interval, interval, quantiles, redundancy
 from gpumix.summaries.link import FIGURES, Evidence
-from gpumix.summaries.temporal import count_fades, is_drifting, measure_correlation
+from gpumix.summaries.temporal import count_fades, is_drifting, measure_correlation, scaled_signal
 
 HEAVY_WEIGHT = 0.01
 MIN_INDEPENDENT = 10
@@ -34,8 +34,7 @@ def describe_instrument(data: Calibrated) -> dict[str, Array]:
 def describe_samples(data: Calibrated, maps: Maps, frame_rate: float) -> dict[str, Array]:
     """For series that can be fitted."""
     series = data.series
-    signal = np.maximum(data.signal, -NOISE_REACH * data.noise[:, None]) / series.scale[:, None]
-    signal = np.minimum(signal, series.high[:, None]).astype(np.float32)
+    signal = scaled_signal(data)
     found = measure_correlation(signal, series)
     found["correlation_time"] /= frame_rate
     if maps.fade_db:

@@ -77,12 +77,12 @@ class SweepJob:
 
         for launch in self._launches(engine, pixels):
             series = data.series[launch.series]
-            for posterior in sample(engine, series, launch.keys, launch.prior, launch.sampler):
-                done = launch[posterior.rows]
-                own = {name: values[done.series] for name, values in known.items()}
-                found = self.fit.describe(engine, posterior, data[done.series], own)
-                maps = {name: values for name, values in found.items() if name in results}
-                fill_rows(results, (rows[done.series], done.cell), maps)
+            posterior = sample(engine, series, launch.keys, launch.prior, launch.sampler)
+            own = {name: values[launch.series] for name, values in known.items()}
+            found = self.fit.describe(engine, posterior, data.without_samples()[launch.series], own)
+            del posterior  # the folds' draws need its room
+            maps = {name: values for name, values in found.items() if name in results}
+            fill_rows(results, (rows[launch.series], launch.cell), maps)
             if self.folding:
                 scores, refusal = self._cross_validate(engine, pixels, data, launch, self.folding)
                 fill_rows(results, (rows[launch.series], launch.cell), scores)

@@ -48,6 +48,9 @@ class DeviceArray:
     def __getitem__(self, index):
         return DeviceArray(self.data[index])
 
+    def __setitem__(self, index, other):
+        self.data[index] = other.data
+
     def copy(self):
         return DeviceArray(self.data.copy())
 
