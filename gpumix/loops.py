@@ -10,13 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-C_TYPES: dict[str, Any] = {
-    "bool": ctypes.c_bool,
-    "int": ctypes.c_int32,
-    "i64": ctypes.c_int64,
-    "float": ctypes.c_float,
-    "double": ctypes.c_double,
-}
+DTYPES = {"bool": "?", "int": "i4", "i64": "i8", "float": "f4", "double": "f8"}
 
 
 def kernel_file(name: str) -> Path:
@@ -40,19 +34,19 @@ class Parameter(NamedTuple):
 
     is_matrix: bool
     is_const: bool
-    c_type: Any
+    dtype: np.dtype[Any]
     is_pointer: bool
     name: str
 
     def bind(self, value: Any, rows: int) -> Any:
         """The C argument. Inputs are converted, but an output's copy would lose the results."""
         if not (self.is_matrix or self.is_pointer):
-            return self.c_type(value)
+            return np.ctypeslib.as_ctypes_type(self.dtype)(value)
         if self.is_const:
             value = np.full(rows, value) if np.isscalar(value) else value
-            value = np.ascontiguousarray(value, self.c_type)
-        elif value.dtype != self.c_type or not value.flags.carray:
-            raise TypeError(f"{self.name} must be a writable C array of {np.dtype(self.c_type)}")
+            value = np.ascontiguousarray(value, self.dtype)
+        elif value.dtype != self.dtype or not value.flags.carray:
+            raise TypeError(f"{self.name} must be a writable C array of {self.dtype}")
         if len(value) != rows or (self.is_pointer and value.ndim != 1):
             raise ValueError(f"{self.name} has shape {value.shape}, for {rows} rows")
         address = value.ctypes.data
@@ -68,7 +62,7 @@ def _signatures() -> dict[str, list[Parameter]]:
     source = "".join(path.read_text("utf-8") for path in kernel_file("host").glob("*.cpp"))
     return {
         loop: [
-            Parameter(bool(matrix), bool(const), C_TYPES[kind], bool(star), name)
+            Parameter(bool(matrix), bool(const), np.dtype(DTYPES[kind]), bool(star), name)
             for matrix, const, kind, star, name in re.findall(
                 r"(Matrix<)?(const )?(\w+)>?(\*)? (\w+)", parameters
             )

@@ -27,9 +27,9 @@ class Rows:
 
 def at(values: Array, columns: Array) -> Array:
     """Each row's entries at its own columns, which are clipped to the row."""
-    index = np.clip(columns, 0, values.shape[1] - 1)
-    picked = np.take_along_axis(values, index if index.ndim == 2 else index[:, None], 1)
-    return picked.reshape(index.shape)
+    index = np.minimum(np.maximum(columns, 0), values.shape[1] - 1)  # np.clip is slower to call
+    rows = np.arange(len(values))
+    return values[rows[:, None] if index.ndim == 2 else rows, index]
 
 
 def ranks(start: Array, stop: Array, levels: Any) -> Array:

@@ -11,7 +11,7 @@ INLINE double integrated_time(int length, Correlation correlation, int exact_pai
   int pairs = at_least((length - 3) / 2, 1), pair = 0;
   double sum = 0, least = 0;
   while (pair < pairs) {
-    double both = correlation(2 * pair) + correlation(at_most(2 * pair + 1, length - 1));
+    double both = correlation(2 * pair) + correlation(2 * pair + 1);
     if (both != both) return both;
     if (both <= 0) break;
     least = pair ? at_most(both, least) : both;

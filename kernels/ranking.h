@@ -6,7 +6,7 @@
 template <class Test>
 INLINE int first_passing(int begin, int end, Test passes) {
   int count = end - begin;
-  for (; count > 1; count -= count / 2) begin += passes(begin + count / 2 - 1) ? 0 : count / 2;
+  for (; count > 1; count -= count / 2) begin += count / 2 * !passes(begin + count / 2 - 1);
   return begin + (count > 0 && !passes(begin));
 }
 
@@ -21,9 +21,8 @@ INLINE void merge_runs(const Entry* from, Entry* to, int size, int run) {
   int out = i64(size) * lane() / WIDTH, own_end = i64(size) * (lane() + 1) / WIDTH;
   for (int begin = out - out % (2 * run); out < own_end; begin += 2 * run) {
     int middle = at_most(begin + run, size), end = at_most(middle + run, size);
-    int left = first_passing(at_least(begin, out - (end - middle)), at_most(out, middle), [&](int i) {
-      return from[middle + out - i - 1].value < from[i].value;
-    });
+    auto is_enough = [&](int i) { return from[middle + out - i - 1].value < from[i].value; };
+    int left = first_passing(at_least(begin, out + middle - end), at_most(out, middle), is_enough);
     int right = middle + out - left;
     for (int stop = at_most(own_end, end); out < stop; ++out) {
       // Arithmetic, since a branch here would be mispredicted half the time.

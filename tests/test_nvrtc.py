@@ -8,6 +8,7 @@ import pytest
 from gpumix.engines.base import Sizes
 from gpumix.engines.cuda import TEAM_WIDTH, compile_options, kernel_source
 from gpumix.lark.curve.chains import KERNELS
+from gpumix.sampling import diagnostics
 from gpumix.settings import MAX_COMPONENTS
 
 CUPY_ADDS = ("-ftz=true", "--device-as-default-execution-space")
@@ -40,6 +41,12 @@ def test_default_build_compiles_without_warnings_or_spills(architecture):
 @pytest.mark.parametrize(("width", "nodes"), [(8, 128), (32, 512)])
 def test_largest_builds_compile(width, nodes):
     assert "advance_chains" in compile_kernels("sm_90", width, Sizes(nodes, MAX_COMPONENTS))
+
+
+def test_diagnostics_compile_without_warnings_or_spills():
+    log = compile_kernels("sm_90", TEAM_WIDTH, diagnostics.KERNELS)
+    assert "warning" not in log, log
+    assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}, log
 
 
 def test_lark_compiles_without_warnings():

@@ -9,6 +9,7 @@ from support.worlds import World, joint_test
 
 import gpumix
 from gpumix.engines import Schedule
+from gpumix.sampling.diagnostics import diagnose, rhat_and_ess
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the warp emulator needs Linux")
 
@@ -51,6 +52,17 @@ def test_teams_keep_the_joint_distribution():
     scores, run = joint_test(emulated_engine(8), World(low=0.4, high=1.4), 1500, 6)
     assert np.abs(list(scores.values())).max() < 4
     assert run.accepted.mean((0, 1)).min() > 5
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("shape", [(1, 4), (3, 7), (40, 5), (2, 500)])
+def test_a_team_diagnoses_chains_as_one_lane_does(shape, reverse):
+    draws = np.random.default_rng(5).normal(size=(7, *shape))
+    draws[0], draws[1], draws[2] = draws[0].cumsum(1), draws[1].round(), 3
+    draws[3, 0, 0], draws[4, 0, :3] = np.nan, -np.inf
+    team = emulated_engine(32, reverse=reverse)
+    team.batch_series = 3  # so that teams reuse their scratch
+    np.testing.assert_allclose(diagnose(team, team.to_device(draws)), rhat_and_ess(draws), 1e-9)
 
 
 def test_a_whole_fit_runs_through_the_cuda_engine():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpumix.calibration.calibrate import Series
-from gpumix.engines import Engine, Run, Schedule
+from gpumix.engines import Engine, Schedule
 from gpumix.rows import Array, Rows
 from gpumix.sampling.diagnostics import converged, diagnose
 from gpumix.sampling.figures import Figure, evaluate_on_device
@@ -56,19 +56,18 @@ def sample(
     sampler = np.ravel(np.array(samplers))[0]
     problems = pose(series, keys, prior, samplers, nodes)
     schedule = Schedule(0, sampler.warmup, sampler.draws, thin=1)
-    run = engine.advance(problems, starting_states(problems, prior, sampler.chains), schedule)
-    posterior = latest = _watch(engine, run, problems, schedule)
+    states = starting_states(problems, prior, sampler.chains)
+    posterior, states = _run(engine, problems, states, schedule)
 
     rows = np.arange(len(series))
     for _ in range(sampler.extensions):
-        extend = ~converged(latest.rhat, latest.ess) & ~too_coarse(latest)
+        extend = ~(converged(posterior.rhat, posterior.ess) | too_coarse(posterior))[rows]
         if not extend.any():
             break
         # The run so far becomes warm-up, in case a slow start was the trouble.
         rows, problems = rows[extend], problems[extend]
         schedule = Schedule(schedule.end, 0, sampler.draws, 2 * schedule.thin)
-        run = engine.advance(problems, run.states[extend], schedule)
-        posterior[rows] = latest = _watch(engine, run, problems, schedule)
+        posterior[rows], states = _run(engine, problems, states[extend], schedule)
 
     if len(rows := np.flatnonzero(too_coarse(posterior))):
         again = series[rows], keys[rows], _pick(prior, rows), _pick(samplers, rows)
@@ -80,8 +79,11 @@ def _pick(settings: Any, rows: Array) -> Any:
     return settings[rows] if isinstance(settings, np.ndarray) else settings
 
 
-def _watch(engine: Engine, run: Run, problems: Problems, schedule: Schedule) -> Posterior:
-    """Judge a run by its convergence, and by who presses on the table's bound."""
+def _run(
+    engine: Engine, problems: Problems, states: Array, schedule: Schedule
+) -> tuple[Posterior, Array]:
+    """One run of the chains with its diagnostics, and the states where it stopped."""
+    run = engine.advance(problems, states, schedule)
     series, table = problems.series, problems.table
     # Under the detection limit the data say nothing, so chains there only wander in the prior.
     fade = np.maximum(10 ** (-WATCHED_FADE_DB / 10), 1.1 * series.hidden[:, :1])
@@ -103,6 +105,7 @@ def _watch(engine: Engine, run: Run, problems: Problems, schedule: Schedule) -> 
     narrow, mean, si = engine.to_host(figures[:, :3].copy()).swapaxes(0, 1)
     pressed = narrow.mean((1, 2)) > PRESSED_SHARE * series.samples
     iterations = np.full(len(series), schedule.end)
-    return Posterior(
+    posterior = Posterior(
         run.draws, run.log_likelihood, mean, si, rhat, ess, iterations, pressed, table.spiked
     )
+    return posterior, run.states

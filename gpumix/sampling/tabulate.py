@@ -36,4 +36,5 @@ def tabulate(series: Series, nodes: int = NODES) -> Table:
         "fill_tables", series.values, series.below, series.stop, SPIKE_SHARE * series.samples,
         values, logs, counts, used, width, ties, neighbours,
     )  # fmt: skip
-    return Table(values, logs, counts, used, width, stands_out(ties, neighbours, 3).any(1))
+    spiked = np.logical_or.reduce(stands_out(ties, neighbours, 3), 1)
+    return Table(values, logs, counts, used, width, spiked)

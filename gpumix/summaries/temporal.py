@@ -37,7 +37,7 @@ def measure_correlation(signal: Array, series: Series) -> dict[str, Array]:
     lowest, highest = series.quantiles([GLITCHES, 1 - GLITCHES]).T
     centred = np.empty_like(signal)
     run_loop("clip_and_centre", signal, np.where(series.below, 0, lowest), highest, centred)
-    variance, time, decay_time = _follow_correlation(centred, np.isnan(signal))
+    variance, time, decay_time = _follow_correlation(centred, np.isnan(signal), NEAR_LAGS)
     seen = series.samples / signal.shape[1]
     mean_time = np.maximum(seen * time, 1)
 
@@ -56,7 +56,7 @@ def measure_correlation(signal: Array, series: Series) -> dict[str, Array]:
     }
 
 
-def _follow_correlation(centred: Array, missing: Array, lags: tuple[int, ...] = NEAR_LAGS) -> Array:
+def _follow_correlation(centred: Array, missing: Array, lags: tuple[int, ...]) -> Array:
     """The variance, the integrated time and the decay time, from as few lags as a row needs."""
     covariance = _covariance(centred, lags)
     correlation = _across_gaps(covariance / covariance[:, :1], missing, lags)

@@ -89,8 +89,11 @@ KERNEL add_lag_products(i64 rows, Matrix<const float> centred, Matrix<double> su
 }
 
 KERNEL integrated_times(i64 rows, Matrix<const double> correlation, double* times) {
+  int lags = correlation.columns;
   for (i64 row = 0; row < rows; ++row)
-    times[row] = integrated_time(correlation.columns, [&](int lag) { return correlation[row][lag]; });
+    times[row] = integrated_time(lags, [&](int lag) {
+      return correlation[row][at_most(lag, lags - 1)];
+    });
 }
 
 KERNEL block_times(i64 rows, Matrix<const double> centred, double* times) {
@@ -149,11 +152,11 @@ KERNEL count_fades(i64 rows, Matrix<const float> signal, Matrix<const float> rat
     auto count = [&](auto holds) {
       return sum_over<int>(signal.columns - 1, [&](i64 i) { return holds(own[i], own[i + 1]); });
     };
-    pairs[row] = count([](float last, float now) { return is_present(last) & is_present(now); });
-    for (i64 depth = 0; depth < ratios.columns; ++depth) {
-      float mark = mean * ratios[row][depth];
-      faded[row][depth] = count([=](float last, float now) { return is_present(last) & (now < mark); });
-      starts[row][depth] = count([=](float last, float now) { return (last >= mark) & (now < mark); });
+    pairs[row] = count([](float from, float to) { return is_present(from) & is_present(to); });
+    for (i64 i = 0; i < ratios.columns; ++i) {
+      float mark = mean * ratios[row][i];
+      faded[row][i] = count([=](float from, float to) { return is_present(from) & (to < mark); });
+      starts[row][i] = count([=](float from, float to) { return (from >= mark) & (to < mark); });
     }
   }
 }
