@@ -8,11 +8,11 @@
 KERNEL diagnose_chains(int first, int last, int teams, const double* draws, int quantities,
                        int chains, int length, const double* by_twice_rank, Entry* entries,
                        double* scores, Diagnosis* results) {
-  each_team<char>(first, last, [&](i64 team, char&) {
+  each_team<char>(first, last, [&](i64 item, char&) {
     i64 size = i64(chains) * length;
-    for (i64 quantity = team; quantity < quantities; quantity += teams) {
+    for (i64 quantity = item; quantity < quantities; quantity += teams) {
       Diagnosis found = diagnose(draws + quantity * size, chains, length, by_twice_rank,
-                                 entries + team * 2 * size, scores + team * size);
+                                 entries + item * 2 * size, scores + item * size);
       if (lane() == 0) results[quantity] = found;
       team_sync();
     }

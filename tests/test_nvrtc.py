@@ -44,7 +44,7 @@ def test_largest_builds_compile(width, nodes):
 
 
 def test_diagnostics_compile_without_warnings_or_spills():
-    log = compile_kernels("sm_90", TEAM_WIDTH, diagnostics.KERNELS)
+    log = compile_kernels("sm_90", Shape(), diagnostics.KERNELS)
     assert "warning" not in log, log
     assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}, log
 
