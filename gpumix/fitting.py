@@ -36,6 +36,7 @@ class FitJob:
     dtype: Any  # of the variables that carry the data's units
 
     kind = "fit"
+    sample_bytes = 40
 
     @cached_property
     def outputs(self) -> Outputs:

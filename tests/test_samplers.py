@@ -76,7 +76,8 @@ MISTAKES = {
     "no stick prior": ("default", "components.onward[l] + shift;", "components.onward[l];"),
     "stale proposals": ("default", "if (moved & (bit(j) | bit(k))) break;", ""),
     "free swaps": ("default", "at_least(swapped, onward[k + 1])", "onward[k + 1]"),
-    "ceiling ignored": ("censored", "sum += above *", "sum += 0 *"),
+    "ceiling ignored": ("censored", "censored(tallies.above[k], NODE_ABOVE)", "0"),
+    "no logit Jacobian": ("default", "- log_f(own) -", "-"),
 }
 
 

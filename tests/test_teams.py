@@ -40,7 +40,7 @@ def test_a_team_does_what_one_lane_does(cpu, width):
 
 
 def test_a_missing_sync_is_caught():
-    source = mutated("team_sync();\n    each_lane<BLOCK>", "each_lane<BLOCK>")
+    source = mutated("team_sync();\n    describe(BLOCK", "describe(BLOCK")
     forward = short_run(emulated_engine(16, source=source))
     with pytest.raises(AssertionError):  # a deadlock or a different answer
         np.testing.assert_array_equal(

@@ -29,6 +29,7 @@ class CompareJob:
     contest: Contest
 
     kind = "compare"
+    sample_bytes = 200
 
     @cached_property
     def outputs(self) -> Outputs:

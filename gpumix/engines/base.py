@@ -54,6 +54,8 @@ class Engine(ABC):
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads: int = threads or CPU_COUNT
+        # One more than the cores, so that none waits while a tile is read or written.
+        self.batches_at_once = self.threads + 1
         self._closed = False
 
     def __enter__(self) -> Self:

@@ -1,6 +1,7 @@
 """The kernels compiled at run time by CuPy, on every visible GPU."""
 
 import itertools
+import os
 import re
 import threading
 from functools import cache
@@ -13,6 +14,8 @@ from gpumix.engines.base import Engine, Sizes
 from gpumix.loops import kernel_file
 from gpumix.rows import Array
 
+# Two batches fill an H100, but most of those in flight are waiting on their few slowest series.
+BATCHES_PER_GPU, BATCH_BYTES, DRAW_COPIES = 40, 2**29, 3
 WARP = 32  # and the size of a block
 MAX_SLOTS = 16  # more nodes than this a lane would spill out of the registers
 
@@ -21,7 +24,7 @@ class Shape(NamedTuple):
     """How the chains share a multiprocessor. scripts/benchmarks/launch_shapes.py tries others."""
 
     width: int = WARP  # lanes in a team
-    resident_blocks: int = 20  # which caps a lane's registers
+    resident_blocks: int = 16  # which caps a lane's registers
     cached_rows: int = 9  # densities that a team keeps in shared memory
 
     def fitted_to(self, sizes: Sizes) -> "Shape":
@@ -74,6 +77,8 @@ class CudaEngine(Engine):
 
     def __init__(self, threads: int | None = None, shape: Shape | None = None) -> None:
         super().__init__(threads)
+        # With the driver's default of 8 queues, small launches would hold up the large ones.
+        os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
         try:
             cupy = import_module("cupy")
         except ImportError as error:
@@ -91,9 +96,9 @@ class CudaEngine(Engine):
         except Exception as error:  # a missing driver, toolkit or device each has its own type
             raise NoGpuError(str(error)) from error
         self._devices, self._thread = itertools.cycle(devices), threading.local()
-        self.threads = max(self.threads, len(devices))
-        # Every thread holds a batch, and briefly a copy of it.
-        self.batch_bytes = min(free_bytes // (3 * (self.threads // len(devices) + 2)), 2**30)
+        per_device = min(max(free_bytes // (DRAW_COPIES * BATCH_BYTES), 4), BATCHES_PER_GPU)
+        self.batches_at_once = per_device * len(devices)
+        self.batch_bytes = min(free_bytes // (DRAW_COPIES * per_device), 2 * BATCH_BYTES)
 
     def _kernel(self, name: str, sizes: Sizes) -> Any:
         with self._compiling:

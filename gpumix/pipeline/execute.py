@@ -54,7 +54,7 @@ def execute(job: Job, scene: Scene, execution: Execution, settings: dict[str, An
         with bar(
             desc="reading", total=scene.frames.nbytes, unit="B", unit_scale=True, delay=2
         ) as read:
-            staged.fill(read.update)
+            staged.fill(read.update, workers.threads)
         blank = dropped_frames(scene, staged.all_zero & scene.drops_frames)
         result.require_same(
             {"input": [staged.checksum, digest(blank)], "dark or mask": digest(*known)}

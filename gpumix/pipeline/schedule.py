@@ -7,10 +7,12 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import pairwise
 from typing import Any, Protocol
 
 import dask.threaded
 import numpy as np
+from dask.system import CPU_COUNT
 
 import gpumix
 from gpumix.calibration.pixels import Pixels
@@ -24,15 +26,16 @@ from gpumix.settings import Execution
 Results = dict[str, Array]
 
 BASE_MEMORY, THREAD_MEMORY = 2**30, 2**27
+GPU_SLOT_MEMORY = 2**29  # lets a tile go to the device whole
 CHUNK_COPIES, TILE_COPIES = 4, 3  # held at once, while one is read or in flight
 POLL_SECONDS = 0.05
-BYTES_PER_SAMPLE = 100  # a batch is held several times over, mostly in float64
 
 
 class Job(Protocol):
     """A pure function from a batch of series to arrays with a row for each. It must pickle."""
 
     kind: str  # recorded in the result, so that `gpumix.open` knows what it holds
+    sample_bytes: int  # the most host memory that one sample takes at once
 
     @property
     def outputs(self) -> Outputs: ...
@@ -46,14 +49,14 @@ class Job(Protocol):
 
 def run_in_batches(job: Job, engine: Engine, pixels: Pixels, memory: int) -> Results:
     """How the series are batched never changes their results."""
-    on_host = BYTES_PER_SAMPLE * pixels.raw.shape[1] + job.outputs.bytes_per_series()
-    on_host += job.device_bytes // (4 if engine.name == "cuda" else 1)
+    on_host = job.sample_bytes * pixels.raw.shape[1] + job.outputs.bytes_per_series()
+    on_host += job.device_bytes // (8 if engine.name == "cuda" else 1)
     size = min(engine.batch_series, engine.batch_bytes // job.device_bytes, memory // on_host)
-    size = max(size, 1)
+    batches = -(-len(pixels) // max(size, 1))
     parts = []
-    for start in range(0, len(pixels), size):
+    for start, stop in pairwise(len(pixels) * i // batches for i in range(batches + 1)):
         engine.check_open()
-        parts.append(job(engine, pixels[start : start + size]))
+        parts.append(job(engine, pixels[start:stop]))
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -61,6 +64,7 @@ def run_in_batches(job: Job, engine: Engine, pixels: Pixels, memory: int) -> Res
 class Workers:
     engine: str  # the one that runs, never "auto"
     memory: int  # the whole budget
+    threads: int  # on this machine
     slots: int  # tiles in flight
     run: Callable[[Job, Pixels], Results]
     abort: Callable[[], None]  # makes every `run` end soon
@@ -93,19 +97,21 @@ def start_workers(execution: Execution, tile_bytes: int, chunk_bytes: int) -> It
 
 
 def _slots(wanted: int, memory: int, tile_bytes: int) -> int:
-    return max(min(wanted, memory // 2 // max(TILE_COPIES * tile_bytes, 2**24)), 1)
+    return max(min(wanted, memory // 4 // max(TILE_COPIES * tile_bytes, 2**24)), 1)
 
 
 def _local_workers(execution: Execution, tile_bytes: int, stack: ExitStack) -> Workers:
     engine = stack.enter_context(start_engine(execution.engine, execution.threads))
-    memory = execution.memory or BASE_MEMORY + THREAD_MEMORY * engine.threads
-    # One more than the cores, so that none waits while a tile is read or written.
-    slots = _slots(engine.threads + 1, memory, tile_bytes)
+    memory = BASE_MEMORY + THREAD_MEMORY * engine.threads
+    if engine.name == "cuda":
+        memory = max(min(GPU_SLOT_MEMORY * engine.batches_at_once, MACHINE_BYTES // 4), memory)
+    memory = execution.memory or memory
+    slots = _slots(engine.batches_at_once, memory, tile_bytes)
 
     def run(job: Job, pixels: Pixels) -> Results:
-        return run_in_batches(job, engine, pixels, memory // 4 // slots)
+        return run_in_batches(job, engine, pixels, memory // 2 // slots)
 
-    return Workers(engine.name, memory, slots, run, engine.__exit__)
+    return Workers(engine.name, memory, engine.threads, slots, run, engine.__exit__)
 
 
 def _cluster_workers(execution: Execution, tile_bytes: int, stack: ExitStack) -> Workers:
@@ -132,7 +138,7 @@ def _cluster_workers(execution: Execution, tile_bytes: int, stack: ExitStack) ->
             raise ConnectionError(f"the cluster gave up on a tile: {error}") from error
 
     slots = _slots(2 * sum(client.nthreads().values()), memory, tile_bytes)
-    return Workers(name, memory, slots, run, aborted.set)
+    return Workers(name, memory, execution.threads or CPU_COUNT, slots, run, aborted.set)
 
 
 def _cluster_engine(client: Any, name: str) -> str:

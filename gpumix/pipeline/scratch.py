@@ -12,7 +12,7 @@ import numpy as np
 
 from gpumix.rows import Array
 
-MAX_IN_MEMORY_BYTES = 2**28
+MAX_IN_MEMORY_BYTES = 2**32
 NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 

@@ -5,7 +5,7 @@ import itertools
 import math
 import zlib
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,6 +28,7 @@ from gpumix.rows import Array
 from gpumix.scene import Scene
 from gpumix.scene.dropped import all_zero
 
+RUN_BYTES = 2**29
 TRANSPOSED_VALUES, MIN_TRANSPOSED_FRAMES = 2**14, 16
 
 
@@ -47,14 +48,14 @@ def stage(
 ) -> Iterator["Staged"]:
     size = sum(math.prod(extent(tile)) for tile in tiles) * scene.pixel_bytes
     with open_scratch(size, memory, folder) as scratch:
-        yield Staged(scene, tiles, scratch, min(memory // 8, SLAB_BYTES))
+        yield Staged(scene, tiles, scratch, memory)
 
 
 class Staged:
     """The wanted tiles of a scene. Each chunk is read once, in the order in which it is stored."""
 
-    def __init__(self, scene: Scene, tiles: list[Region], scratch: Scratch, budget: int) -> None:
-        self._scene, self._tiles, self._scratch, self._budget = scene, tiles, scratch, budget
+    def __init__(self, scene: Scene, tiles: list[Region], scratch: Scratch, memory: int) -> None:
+        self._scene, self._tiles, self._scratch, self._memory = scene, tiles, scratch, memory
         self._space = slice(1, 1 + len(scene.dims))
         self._pixel_shape = scene.frames.shape[self._space.stop :]
         self.all_zero = np.ones(scene.length, bool)  # for each frame, in all that was read
@@ -67,33 +68,50 @@ class Staged:
                 parts.append(Part(region, offset, size // scene.length))
                 offset += size
 
-    def fill(self, report: Callable[[int], Any]) -> None:
+    def fill(self, report: Callable[[int], Any], threads: int = 1) -> None:
         """`report` is told how many bytes of the scene each step has passed."""
         frames, parts = self._scene.frames, list(itertools.chain(*self._parts))
         corners = np.array([[span.start for span in part.region] for part in parts], int)
-        with ThreadPoolExecutor(1) as writer:  # scatters one slab while the next is read
-            scattering = writer.submit(lambda: None)
-            for region in slab_regions(frames, self._budget):
-                starts = [span.start for span in region[self._space]]
-                stops = [span.stop for span in region[self._space]]
+        with ThreadPoolExecutor(threads) as writers:  # scatter one run while the next is read
+            scattering: list[Future[None]] = []
+            for run in self._runs():
+                space = run[0][self._space]
+                starts, stops = [span.start for span in space], [span.stop for span in space]
                 inside = np.flatnonzero(((corners >= starts) & (corners < stops)).all(1))
                 if len(inside):
-                    slab = load(frames[region])
-                    scattering.result()
-                    own = [parts[i] for i in inside]
-                    scattering = writer.submit(self._scatter, region, slab, own)
-                    del slab
-                report(math.prod(extent(region)) * frames.dtype.itemsize)
-            scattering.result()
+                    slabs = [load(frames[region]) for region in run]
+                    _finish(scattering)
+                    scattering = [writers.submit(self._note_zeros, run, slabs)] + [
+                        writers.submit(self._scatter, run[0], slabs, [parts[i] for i in share])
+                        for share in np.array_split(inside, min(threads, len(inside)))
+                    ]
+                    del slabs
+                report(sum(math.prod(extent(region)) for region in run) * frames.dtype.itemsize)
+            _finish(scattering)
 
-    def _scatter(self, region: Region, slab: Array, parts: list[Part]) -> None:
-        time, space, dtype = region[0], region[self._space], self._scene.frames.dtype
-        self.all_zero[time] &= all_zero(slab)
+    def _runs(self) -> Iterator[list[Region]]:
+        """Slabs that follow each other in time. A large frame has many parts, and one slab would
+        give each of them only a few kilobytes to write."""
+        slab_bytes = min(self._memory // 8, SLAB_BYTES)
+        length = max(min(self._memory // 16, RUN_BYTES) // slab_bytes, 1)
+        regions = slab_regions(self._scene.frames, slab_bytes)
+        for _, same_pixels in itertools.groupby(regions, lambda region: region[1:]):
+            while run := list(itertools.islice(same_pixels, length)):
+                yield run
+
+    def _note_zeros(self, run: list[Region], slabs: list[Array]) -> None:
+        for region, slab in zip(run, slabs, strict=True):
+            self.all_zero[region[0]] &= all_zero(slab)
+
+    def _scatter(self, first: Region, slabs: list[Array], parts: list[Part]) -> None:
+        frames, dtype = sum(map(len, slabs)), self._scene.frames.dtype
         for part in parts:
-            values = np.ascontiguousarray(slab[:, *shifted(part.region, space, -1)], dtype)
+            within = shifted(part.region, first[self._space], -1)
+            values = np.empty((frames, *extent(part.region), *self._pixel_shape), dtype)
+            np.concatenate([slab[:, *within] for slab in slabs], out=values)
             data = values.reshape(-1).view(np.uint8)
             part.checksum = zlib.crc32(data.data, part.checksum)
-            self._scratch.write(data, part.offset + time.start * part.frame_bytes)
+            self._scratch.write(data, part.offset + first[0].start * part.frame_bytes)
 
     @property
     def checksum(self) -> int:
@@ -110,6 +128,11 @@ class Staged:
             data = data.reshape(length, *extent(part.region), *self._pixel_shape)
             _transpose(data, np.moveaxis(values[shifted(part.region, tile, -1)], len(tile), 0))
         return values.reshape(-1, length, *self._pixel_shape)
+
+
+def _finish(futures: list[Future[None]]) -> None:
+    for future in futures:
+        future.result()
 
 
 def _transpose(source: Array, target: Array) -> None:

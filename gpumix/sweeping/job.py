@@ -46,6 +46,7 @@ class SweepJob:
     folding: Folding | None
 
     kind = "sweep"
+    sample_bytes = 200
 
     @cached_property
     def outputs(self) -> Outputs:

@@ -93,6 +93,7 @@ class Replay:
     outputs: Outputs
     rows: dict
     kind = "fit"
+    sample_bytes = 1
     device_bytes = 1
 
     def __call__(self, engine, pixels):

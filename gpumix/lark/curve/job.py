@@ -40,6 +40,7 @@ class CurveJob:
     dtype: Any  # of the variables that carry the data's units
 
     kind = "curve"
+    sample_bytes = 200
 
     @cached_property
     def outputs(self) -> Outputs:
