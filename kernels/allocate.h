@@ -77,7 +77,7 @@ INLINE void allocate(const Dice& dice, const Table& table, const Densities& dens
   Row<int> left;
   each_component(count, [&](int k) { tallies.clear(k); });
   team_sync();
-  each_slot(table.slots, [&](int i) { left[i] = table.count[i]; });
+  each_slot(table.slots, [&](int i) { left[i] = table.exact_count[node_in(i)]; });
   node_uniforms(dice, 0, table.slots, uniforms);
   // The front, and then the tail if it has any samples.
   int first = TAIL, last = densities.front;

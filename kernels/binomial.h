@@ -4,7 +4,7 @@
 #include "special.h"
 
 // Hormann's transformed rejection (BTRS, 1993), for a mean of at least 10.
-OUTLINE int large_binomial(Stream stream, double trials, double chance) {
+INLINE int large_binomial(Stream stream, double trials, double chance) {
   float deviation = sqrtf(trials * chance * (1 - chance)), b = 1.15f + 2.53f * deviation;
   float a = -0.0873f + 0.0248f * b + 0.01f * float(chance);
   double mode = floor((trials + 1) * chance);
@@ -31,7 +31,7 @@ OUTLINE int large_binomial(Stream stream, double trials, double chance) {
 }
 
 // A uniform for each node. A block's four words go to nodes 32 apart, which one lane owns at
-// any team width, so the width does not change the draws.
+// either team width, so that both engines make the same draws.
 INLINE void node_uniforms(const Dice& dice, int row, int slots, Row<float>& uniforms) {
   constexpr int APART = 32 / WIDTH;
   for (int base = 0; base < (WIDTH == 1 ? slots : SLOTS); base += 4 * APART) {
@@ -82,27 +82,26 @@ INLINE bool draw_binomials(const Dice& dice, int row, int slots, const Row<int>&
     float reciprocal[STRIDE];
     for (int k = 0; k < STRIDE; ++k) reciprocal[k] = quotient(1.0f, float(outcome + k + 1));
     open = any_node(slots, [&](int i) {
-      float left = excess[i], here = mass[i], untried = trials[i] - outcome;
-      int steps = drawn[i];
+      float left = excess[i], here = mass[i], steps = 0, scaled = odds[i] * (float(trials[i]) + 1);
       auto advance = [&](auto... k) {
-        ((steps += left > 0, here *= (untried - k) * (odds[i] * reciprocal[k]), left -= here), ...);
+        ((steps += left > 0 ? 1.0f : 0.0f, here *= scaled * reciprocal[k] - odds[i], left -= here), ...);
       };
       advance(0, 1, 2, 3, 4, 5, 6, 7);
       // Rounding can leave the masses 1e-6 short of the uniform. The mean then stands in.
       bool is_open = (left > 0) & ((here > 1e-8f) | (float(outcome) < mean(i)));
-      drawn[i] = (left > 0) & !is_open ? int(mean(i)) : steps;
+      drawn[i] = (left > 0) & !is_open ? int(mean(i)) : at_most(drawn[i] + int(steps), trials[i]);
       excess[i] = is_open ? left : 0;
       mass[i] = is_open ? here : 0;
       return is_open;
     });
   }
 
-  if (large)
-    each_slot(slots, [&](int i) {
-      if (drawn[i] == LARGE)
-        drawn[i] = large_binomial(dice.stream(LARGE_BINOMIALS, row << 16 | node_in(i)), trials[i],
-                                  chance[i]);
-    });
+#pragma unroll 1
+  for (int i = 0; large && i < slots; ++i) {
+    if (drawn.get(i) != LARGE) continue;
+    Stream stream = dice.stream(LARGE_BINOMIALS, row << 16 | node_in(i));
+    drawn.set(i, large_binomial(stream, trials.get(i), chance.get(i)));
+  }
   node_uniforms(dice, row + 1, slots, excess);
   return true;
 }

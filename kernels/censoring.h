@@ -20,8 +20,9 @@ INLINE float unit_integral(Function function) {
 }
 
 // `direction` is 1 for above the limit and -1 for below it.
-// `ratio` is limit / mean, and `log_density` that of log x at the limit.
-INLINE float chance_beyond(float direction, double shape, double ratio, double log_density) {
+// `ratio` is limit / mean, and `log_density` the weighted one of log x at the limit.
+INLINE float weight_beyond(float direction, float weight, double shape, double ratio,
+                           double log_density) {
   constexpr float DEPTH = 15;  // the density is followed until it has fallen by this many nats
   float a = at_least(float(shape), 1e-30f), excess = at_most(float(shape * (ratio - 1)), 1e18f);
   float x = at_most(at_least(float(shape * ratio), 1e-30f), 1e18f);
@@ -37,5 +38,5 @@ INLINE float chance_beyond(float direction, double shape, double ratio, double l
   });
   float lowered = quotient(1 + x * quotient(1 + x * tail, a + 1), a);
   tail = (rising ? tail : lowered) * exp_f(at_least(float(log_density), -80.0f));
-  return at_least((rising ? direction : -direction) > 0 ? tail : 1 - tail, 0.0f);
+  return at_least((rising ? direction : -direction) > 0 ? tail : weight - tail, 0.0f);
 }

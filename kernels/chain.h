@@ -5,6 +5,9 @@
 #include "stick_moves.h"
 #include "swaps.h"
 
+#ifndef STEPS
+#define STEPS 3
+#endif
 struct ChainSpace {  // shared by a team
   Components components;
   DensityCache cache;
@@ -43,8 +46,10 @@ INLINE void advance_chain(const Model& model, const Table& table, int chain, Sch
     components.describe(size, model, table);
     team_sync();
     densities.rebuild(size, sticks, 0.1 * weight_of_a_sample(model));
+    if (STEPS & 1) keep_in_step();
     pair_moves += move_pairs(dice, model, table, components, densities, space.pairs);
     team_sync();
+    if (STEPS & 2) keep_in_step();
     move_sticks(dice, model, table, sticks, components, densities, space.sticks);
     team_sync();
     allocate(dice, table, densities, size, space.gibbs.tallies);
@@ -56,11 +61,12 @@ INLINE void advance_chain(const Model& model, const Table& table, int chain, Sch
         draws[draw * size + k] = {float(components.weight[k]), float(components.shape[k]),
                                   float(components.mean[k]), float(space.gibbs.tallies.count[k])};
       float log_likelihood = sum_nodes<float>(table.slots, [&](int i) {
-        return float(table.count[i]) * (log_f(densities.total[i]) - table.log_value[i]);
+        return table.count[i] * (rough_log_f(densities.total[i]) - table.log_value[i]);
       });
       if (lane() == 0) log_likelihoods[draw] = log_likelihood;
     }
 
+    if (STEPS & 4) keep_in_step();
     update_components(dice, model, table, components, space.gibbs);
     update_sticks(dice, model, components, space.gibbs);
     team_sync();

@@ -8,17 +8,20 @@ template <int ROOM>
 struct alignas(WIDTH == 1 ? 64 : 16) Bank {
   double weight[ROOM], shape[ROOM], mean[ROOM];
   // `describe` derives the rest.
-  double log_prior[ROOM], peak[ROOM], log_mean[ROOM];
+  double log_prior[ROOM], log_mean[ROOM];
+  double peak[ROOM];  // the log of the weighted density of log x, at its highest
   Curve curve[ROOM];
   float beyond[2][ROOM];  // weighted chances, at the limits that have samples beyond them
 
   INLINE void describe(int count, const Model& model, const Table& table) {
     each_component(count, [&](int k) INLINED {
       double own_shape = shape[k], own_mean = mean[k];
-      double own_log = log_d(own_mean), own_peak = log_peak(own_shape);
+      double own_log = log_d(own_mean);
+      double height = log_d((square(weight[k]) + 1e-200) * own_shape * (1 / TWO_PI)) / 2 -
+                      stirling_remainder(at_least(float(own_shape), 1e-30f));
       log_prior[k] = model.log_prior(own_shape, own_mean, own_log);
-      peak[k] = own_peak, log_mean[k] = own_log;
-      curve[k].shape_to(log_d(weight[k] + 1e-300) + own_peak, own_shape, own_mean, own_log);
+      peak[k] = height, log_mean[k] = own_log;
+      curve[k].shape_to(height, own_shape, own_mean, own_log);
     });
 #pragma unroll 1
     for (int end = 0; end < 2; ++end) {
@@ -28,8 +31,8 @@ struct alignas(WIDTH == 1 ? 64 : 16) Bank {
       double log_limit = end == NODE_ABOVE ? table.log_high : table.log_low;
       each_component(count, [&](int k) INLINED {
         double ratio = limit * reciprocal(mean[k]), drop = (ratio - 1) - (log_limit - log_mean[k]);
-        float chance = chance_beyond(direction, shape[k], ratio, peak[k] - shape[k] * drop);
-        beyond[end][k] = FLOOR + float(weight[k]) * chance;
+        beyond[end][k] =
+            FLOOR + weight_beyond(direction, weight[k], shape[k], ratio, peak[k] - shape[k] * drop);
       });
     }
   }

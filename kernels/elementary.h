@@ -45,3 +45,12 @@ INLINE double log_ratio_d(double top, double bottom) {
 
 INLINE float log_f(float x) { return log_ratio_f(x, 1); }
 INLINE double log_d(double x) { return log_ratio_d(x, 1); }
+
+// Good only to 4e-7 absolutely, which a GPU does in one instruction.
+INLINE float rough_log_f(float x) {
+#ifdef __CUDA_ARCH__
+  return __logf(x);
+#else
+  return log_f(x);
+#endif
+}

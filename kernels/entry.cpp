@@ -6,11 +6,11 @@
 //   values, logs, counts  (series, node)
 //   states                (series, chain, component)
 //   draws                 (series, chain, draw, component)
-KERNEL advance_chains(int first, int last, const Model* models, const double* values,
+CREW_KERNEL advance_chains(int first, int last, const Model* models, const double* values,
                       const double* logs, const int* counts, int nodes, int chains, int begin,
                       int end, int first_kept, int thin, int kept, Component* states, Part* draws,
                       float* log_likelihoods, Accepted* accepted) {
-  each_team<ChainSpace>(first, last, [&](i64 item, ChainSpace& space) {
+  each_team_in_crews<ChainSpace>(first, last, [&](i64 item, ChainSpace& space) {
     i64 series = item / chains, row = series * nodes;
     const Model& model = models[series];
     Table table(model, values + row, logs + row, counts + row);

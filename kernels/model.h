@@ -28,7 +28,7 @@ struct Model {
   INLINE double log_prior(double shape, double mean, double log_mean) const {
     double usual = log_mean_part(0, mean, log_mean), wide = log_mean_part(1, mean, log_mean);
     float lesser = exp_f(at_least(float(-fabs(usual - wide)), -30.0f));
-    return at_least(usual, wide) + log_f(1 + lesser) - shape_rate * shape;
+    return at_least(usual, wide) + rough_log_f(1 + lesser) - shape_rate * shape;
   }
 };
 

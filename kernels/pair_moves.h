@@ -19,23 +19,22 @@ INLINE bool try_move(const Table& table, const Proposals& proposals, int i, floa
   // The weights' prior (see swaps.h) changes between the two labels.
   double shift = proposals.weight[upper == j ? i : other] - components.weight[upper];
   double gain = proposals.gain[i], loss = proposals.loss[i];
+#pragma unroll 1
   for (int l = lower + 1; l <= upper; ++l)
     gain *= components.onward[l], loss *= components.onward[l] + shift;
   float log_prior = (proposals.log_prior[i] - components.log_prior[j]) +
                     (proposals.log_prior[other] - components.log_prior[k]);
-  float needed = log_level - log_prior - log_f(float(quotient(gain, loss)));
+  float needed = log_level - log_prior - rough_log_f(float(quotient(gain, loss)));
 
   Row<float> density_j, density_k, total, scratch_j, scratch_k;
   proposals.evaluate(i, table, density_j);
   proposals.evaluate(other, table, density_k);
   const Row<float>&old_j = densities.of(j, scratch_j), &old_k = densities.of(k, scratch_k);
-  // A sum of log ratios: a difference of two log-likelihoods would drown in float32.
-  float log_likelihood = sum_nodes<float>(table.slots, [&](int n) {
+  auto proposed = [&](int n) {
     float others = at_least(densities.total[n] - old_j[n] - old_k[n], 0.0f);
-    total[n] = others + density_j[n] + density_k[n];
-    return float(table.count[n]) * log_ratio_f(total[n], densities.total[n]);
-  });
-  if (!(log_likelihood > needed)) return false;  // a NaN is a rejection
+    return total[n] = others + density_j[n] + density_k[n];
+  };
+  if (!(table.log_likelihood_ratio(proposed, densities.total) > needed)) return false;  // a NaN is a rejection
 
   each_slot(table.slots, [&](int n) { densities.total[n] = total[n]; });
   densities.remember(j, density_j);
@@ -43,6 +42,7 @@ INLINE bool try_move(const Table& table, const Proposals& proposals, int i, floa
   team_sync();  // every lane has read what is about to change
   for (int side = lane(); side < 2; side += WIDTH)
     components.take(side ? k : j, proposals, side ? other : i);
+#pragma unroll 1
   for (int l = lower + 1 + lane(); l <= upper; l += WIDTH) components.onward[l] += shift;
   team_sync();
   return true;
@@ -65,10 +65,11 @@ INLINE int move_pairs(const Dice& dice, const Model& model, const Table& table,
   const MoveNoise& noise = space.noise;
 
   for (int done = 0, moves = model.pair_moves; done < moves; done += BATCH) {
+    int stop = at_most(moves - done, BATCH), drawn = (stop + BLOCK - 1) / BLOCK * BLOCK;
     team_sync();
-    space.noise.draw(dice, done, space.movable, movables, scale_range);
-    for (int m = 0, stop = at_most(moves - done, BATCH); m < stop;) {
-      int start = at_most(m, BATCH - AHEAD), end = at_most(start + AHEAD, stop);
+    space.noise.draw(dice, done, drawn, space.movable, movables, scale_range);
+    for (int m = 0; m < stop;) {
+      int start = at_most(m, drawn - AHEAD), end = at_most(start + AHEAD, stop);
       team_sync();
       proposals.prepare(model, table, components, noise, start, min_weight);
       team_sync();

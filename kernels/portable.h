@@ -1,7 +1,7 @@
 // Everything that differs between the GPU and the CPU.
 //
 // A chain is run by a team of WIDTH lanes. Table node n lives in slot n / WIDTH of lane
-// n % WIDTH. On the GPU a team is part of a warp and the slots are registers; on the CPU a team
+// n % WIDTH. On the GPU a team is a warp and the slots are registers; on the CPU a team
 // is one lane, and the compiler vectorises the loops over its slots.
 #pragma once
 
@@ -17,33 +17,29 @@ struct Span { int begin, end; };
 #define INLINE __device__ __forceinline__
 #define INLINED
 #define OUTLINE __device__ __noinline__
-#define KERNEL extern "C" __global__ void __launch_bounds__(32, RESIDENT_BLOCKS)
+#define KERNEL extern "C" __global__ void __launch_bounds__(32, 1)
+#define CREW_KERNEL extern "C" __global__ void __launch_bounds__(32 * CREW_TEAMS, RESIDENT_CREWS)
 
-constexpr int WIDTH = TEAM_WIDTH;
+constexpr int WIDTH = 32;
 constexpr int BLOCK = WIDTH;
 constexpr int SLOTS = TABLE_NODES / WIDTH;
 constexpr int MAX_COMPONENTS = COMPONENT_LIMIT;
-constexpr int TEAMS_PER_BLOCK = 32 / WIDTH;  // a block is one warp
-constexpr int CACHED_ROWS = SHARED_ROWS;     // more would leave room for fewer teams
+constexpr int CACHED_ROWS = SHARED_ROWS;  // more would leave room for fewer teams
+constexpr u32 ALL_LANES = 0xffffffff;
 
-INLINE int lane() { return threadIdx.x % WIDTH; }
-
-// Teams that share a warp diverge, so the full mask would deadlock.
-INLINE int team() { return WIDTH == 32 ? 0 : threadIdx.x / WIDTH; }
-INLINE u32 team_mask() { return (0xffffffffu >> (32 - WIDTH)) << team() * WIDTH; }
-
-INLINE void team_sync() { __syncwarp(team_mask()); }
+INLINE int lane() { return threadIdx.x % WIDTH; }  // the remainder tells the compiler its range
+INLINE void team_sync() { __syncwarp(ALL_LANES); }
 
 // A butterfly, so that every lane ends with the same bits and takes the same branches.
 template <class T>
 INLINE T team_sum(T value) {
 #pragma unroll
   for (int distance = WIDTH / 2; distance > 0; distance /= 2)
-    value += __shfl_xor_sync(team_mask(), value, distance);
+    value += __shfl_xor_sync(ALL_LANES, value, distance);
   return value;
 }
 
-INLINE bool team_any(bool value) { return __any_sync(team_mask(), value); }
+INLINE bool team_any(bool value) { return __any_sync(ALL_LANES, value); }
 
 // Unused slots hold empty nodes: visiting them all keeps the indices static.
 template <class Visit>
@@ -84,10 +80,23 @@ INLINE void each_thread(int first, int last, Work work) {
 
 template <class Shared, class Work>
 INLINE void each_team(int first, int last, Work work) {
-  __shared__ Shared shared[TEAMS_PER_BLOCK];
-  int item = first + blockIdx.x * TEAMS_PER_BLOCK + team();
-  if (item < last) work(item, shared[team()]);
+  __shared__ Shared shared;
+  if (int item = first + blockIdx.x; item < last) work(item, shared);
 }
+
+// A crew is the teams of one block. A chain's code is several times the size of the instruction
+// cache, and teams that are all at different places in it starve each other. So a crew keeps in
+// step, although its teams share no data.
+extern __shared__ __align__(16) char crew_memory[];
+
+template <class Shared, class Work>
+INLINE void each_team_in_crews(int first, int last, Work work) {
+  static_assert(sizeof(Shared) <= TEAM_BYTES);
+  if (int item = first + blockIdx.x * blockDim.y + threadIdx.y; item < last)
+    work(item, reinterpret_cast<Shared*>(crew_memory)[threadIdx.y]);
+}
+
+INLINE void keep_in_step() { __syncthreads(); }  // a team that has left does not count
 
 INLINE float exp2_f(float x) { return exp2f(x); }
 INLINE float quotient(float top, float bottom) { return __fdividef(top, bottom); }
@@ -115,6 +124,7 @@ INLINE double quotient(double top, double bottom) { return top * reciprocal(bott
 #define INLINED __attribute__((always_inline))  // for a long lambda, or its loop stays scalar
 #define OUTLINE inline __attribute__((noinline))
 #define KERNEL extern "C" __attribute__((visibility("default"), flatten)) void
+#define CREW_KERNEL KERNEL
 
 constexpr int WIDTH = 1;
 constexpr int VECTOR = 16;           // slot counts are rounded up to this
@@ -191,6 +201,13 @@ INLINE void each_team(int first, int last, Work work) {
   for (int item = first; item < last; ++item) work(item, shared);
 }
 
+template <class Shared, class Work>
+INLINE void each_team_in_crews(int first, int last, Work work) {
+  each_team<Shared>(first, last, work);
+}
+
+INLINE void keep_in_step() {}
+
 // libm's does not vectorise. This is good to 2e-7, for |x| < 126.
 INLINE float exp2_f(float x) {
   constexpr float ROUNDER = 12582912.0f;  // adding 1.5 * 2^23 leaves an integer in the low bits
@@ -212,6 +229,21 @@ struct alignas(WIDTH == 1 ? 64 : 16) Row {  // one value for each of this lane's
   T slots[SLOTS];
   INLINE T& operator[](int slot) { return slots[slot]; }
   INLINE const T& operator[](int slot) const { return slots[slot]; }
+
+  // For a slot that is known only at run time. Registers cannot be indexed.
+  INLINE T get(int slot) const {
+    if constexpr (WIDTH == 1) return slots[slot];
+    T found = slots[0];
+    each_slot(SLOTS, [&](int i) { found = i == slot ? slots[i] : found; });
+    return found;
+  }
+
+  INLINE void set(int slot, T value) {
+    if constexpr (WIDTH == 1)
+      slots[slot] = value;
+    else
+      each_slot(SLOTS, [&](int i) { slots[i] = i == slot ? value : slots[i]; });
+  }
 };
 
 INLINE int node_in(int slot) { return slot * WIDTH + lane(); }

@@ -13,20 +13,20 @@ struct MoveNoise {
   float mean_step[BATCH], variance_step[BATCH];
 
   // A pair's chance depends only on which labels are movable, and no move changes that.
-  INLINE void draw(const Dice& dice, int first_move, const int* movable, int movables,
-                   float scale_range) {
+  INLINE void draw(const Dice& dice, int first_move, int count, const int* movable,
+                   int movables, float scale_range) {
     auto low = [](u32 word) { return (int(word & 0xffff) + 0.5f) * 0x1p-16f; };
     auto high = [&](u32 word) { return low(word >> 16); };
     // Symmetric, and never near zero: a tiny step costs as much as a useful one.
     auto centred = [](float u) { return 1.3f * (u > 0.5f ? u : u - 1); };
-    each_point({0, BATCH}, [&](int m) {
+    each_point({0, count}, [&](int m) {
       Words words = dice.stream(PAIR_MOVES, first_move + m).next();
       // The first leans to early labels, which are the heavy ones.
       float pick = low(words.b);
       int one = int(pick * (0.2f + 0.8f * pick) * movables);
       int other = int(high(words.b) * (movables - 1));
       first[m] = movable[one], second[m] = movable[other + (other >= one)];
-      log_level[m] = log_f(uniform_f(words.a));
+      log_level[m] = rough_log_f(uniform_f(words.a));
       // One move in sixteen, by bits that uniform_f drops, shifts the pair's mean and variance.
       float shifts = (words.a & 511) < 32 ? 1 : 0;
       // No one step size suits every pair, so each move draws its own.

@@ -4,13 +4,24 @@
 
 constexpr double TWO_PI = 6.283185307179586;
 
-// What Stirling's formula leaves out of lgamma(a), to 1e-10: a minimax fit at a + 1, shifted back.
+// What Stirling's formula leaves out of lgamma(1 / y), as a minimax fit for y <= 1.
+template <class T>
+INLINE T stirling_fit(T y) {
+  return y * polynomial(y, 1 / 12.0, 0.0, -2.7775063234e-3, -3.8930402255e-6, 8.1167428335e-4,
+                        -8.5927552238e-6, -8.0499270033e-4, 8.1245726249e-4, -3.6903976216e-4,
+                        6.8026537761e-5);
+}
+
+// What it leaves out of lgamma(a), to 1e-10: the fit at a + 1, shifted back.
 INLINE double stirling_remainder(double a) {
-  double y = reciprocal(a + 1);
-  double fit = polynomial(y, 1 / 12.0, 0.0, -2.7775063234e-3, -3.8930402255e-6, 8.1167428335e-4,
-                          -8.5927552238e-6, -8.0499270033e-4, 8.1245726249e-4, -3.6903976216e-4,
-                          6.8026537761e-5);
-  return y * fit + ((a + 0.5) * log_ratio_d(a + 1, a) - 1);
+  return stirling_fit(reciprocal(a + 1)) + ((a + 0.5) * log_ratio_d(a + 1, a) - 1);
+}
+
+// The same to 2e-8 from a = 1, and to 1e-6 under it.
+INLINE float stirling_remainder(float a) {
+  float y = quotient(1.0f, a + 1), s2 = square(quotient(1.0f, 2 * a + 1));
+  float near = s2 * polynomial(s2, 1 / 3.0, 1 / 5.0, 1 / 7.0, 1 / 9.0, 1 / 11.0, 1 / 12.0);
+  return stirling_fit(y) + (a < 1 ? (a + 0.5f) * rough_log_f(quotient(a + 1, a)) - 1 : near);
 }
 
 // a log a - a - lgamma(a): the log density of log x at its peak, for gamma shape a.

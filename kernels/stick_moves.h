@@ -29,8 +29,8 @@ INLINE void move_sticks(const Dice& dice, const Model& model, const Table& table
     double own = quotient(weight + beyond, weight + odds * beyond);
     space.own[k] = own, space.later[k] = own * odds;
     // In logit V the prior is V (1 - V)^alpha.
-    space.needed[k] = log_uniform(words.c) - log_f(own) -
-                      float(components.concentration[k]) * log_f(own * odds);
+    space.needed[k] = log_uniform(words.c) - rough_log_f(own) -
+                      float(components.concentration[k]) * rough_log_f(own * odds);
   });
   team_sync();
 
@@ -42,11 +42,10 @@ INLINE void move_sticks(const Dice& dice, const Model& model, const Table& table
     float own = 0, onward = 0;  // the factors, less one
     if (k < sticks) {
       own = space.own[k] - 1, onward = space.later[k] - 1;
-      float log_likelihood = sum_nodes<float>(table.slots, [&](int i) {
-        total[i] = at_least(densities.total[i] + (own * density[i] + onward * later[i]), FLOOR);
-        return float(table.count[i]) * log_ratio_f(total[i], densities.total[i]);
-      });
-      if (log_likelihood > space.needed[k]) {
+      auto proposed = [&](int i) {
+        return total[i] = at_least(densities.total[i] + (own * density[i] + onward * later[i]), FLOOR);
+      };
+      if (table.log_likelihood_ratio(proposed, densities.total) > space.needed[k]) {
         each_slot(table.slots, [&](int i) { densities.total[i] = total[i]; });
       } else {
         own = onward = 0;
@@ -57,10 +56,13 @@ INLINE void move_sticks(const Dice& dice, const Model& model, const Table& table
   }
 
   if (double carried = 1; lane() == 0)
-    for (int k = 0; k < model.size(); ++k) {
-      double factor = k < sticks ? carried * space.own[k] : carried;
-      carried *= k < sticks ? space.later[k] : 1;
-      components.weight[k] *= factor;
-      components.rescaled[k] = factor;
+    for (int k = 0; k <= sticks; ++k) {
+      space.own[k] = carried * (k < sticks ? space.own[k] : 1);
+      carried *= space.later[k];
     }
+  team_sync();
+  for (int k = lane(); k < model.size(); k += WIDTH) {
+    components.weight[k] *= space.own[at_most(k, sticks)];
+    components.rescaled[k] = space.own[at_most(k, sticks)];
+  }
 }

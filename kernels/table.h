@@ -10,15 +10,17 @@ constexpr float LOG2_FLOOR = -100, FLOOR = 0x1p-100f;
 
 struct Table {
   const double *exact_value, *exact_log;  // by node, for the sufficient statistics
-  Row<float> value, log_value;
-  Row<int> count;
+  const int* exact_count;
+  Row<float> value, log_value, count;
   int slots, below, above;
+  bool few;  // so few samples that rough logs sum to within 0.01 nats
   double log_low, log_high;
 
   INLINE Table(const Model& model, const double* values, const double* logs, const int* counts)
-      : exact_value(values), exact_log(logs), slots((model.nodes + WIDTH - 1) / WIDTH),
-        below(counts[NODE_BELOW]), above(counts[NODE_ABOVE]), log_low(log(model.low)),
-        log_high(log(model.high)) {
+      : exact_value(values), exact_log(logs), exact_count(counts),
+        slots((model.nodes + WIDTH - 1) / WIDTH),
+        below(counts[NODE_BELOW]), above(counts[NODE_ABOVE]), few(model.samples < 1 << 14),
+        log_low(log_d(model.low)), log_high(log_d(model.high)) {
     each_slot(slots, [&](int i) {
       // Empty and censored nodes are evaluated too, and a value of 0 at a log of 0 overflows.
       value[i] = logs[node_in(i)] == 0 ? 1 : values[node_in(i)];
@@ -28,6 +30,16 @@ struct Table {
   }
 
   INLINE bool censored() const { return below + above > 0; }
+
+  // A sum of log ratios: a difference of two log-likelihoods would drown in float32.
+  template <class Density>
+  INLINE float log_likelihood_ratio(Density proposed, const Row<float>& current) const {
+    auto sum = [&](auto log_ratio) {
+      return sum_nodes<float>(slots, [&](int i) { return count[i] * log_ratio(proposed(i), current[i]); });
+    };
+    if (WIDTH > 1 && few) return sum([](float top, float bottom) { return rough_log_f(quotient(top, bottom)); });
+    return sum([](float top, float bottom) { return log_ratio_f(top, bottom); });
+  }
 };
 
 // A component's weighted density of log x, in a form that float32 evaluates without

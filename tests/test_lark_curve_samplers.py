@@ -179,9 +179,8 @@ def test_where_a_run_is_cut_changes_nothing(engine, monkeypatch):
 
 
 @needs_linux
-@pytest.mark.parametrize("width", [8, 16])
-def test_a_team_does_what_one_lane_does(cpu, width):
-    (ended, found), (alone, expected) = short_run(emulated_engine(width)), short_run(cpu)
+def test_a_team_does_what_one_lane_does(cpu):
+    (ended, found), (alone, expected) = short_run(emulated_engine()), short_run(cpu)
     # Sums round differently, which now and then flips a decision and parts the chains.
     same = (ended.ledgers["accepted"] == alone.ledgers["accepted"]).all((1, 2, 3))
     assert same.mean() > 0.7
@@ -189,14 +188,14 @@ def test_a_team_does_what_one_lane_does(cpu, width):
     np.testing.assert_allclose(found.pulses[same], expected.pulses[same], 0.02, 0.02)
     np.testing.assert_allclose(found.log_likelihood[same], expected.log_likelihood[same], 0.01)
 
-    _, backwards = short_run(emulated_engine(width, reverse=True))
+    _, backwards = short_run(emulated_engine(reverse=True))
     np.testing.assert_array_equal(backwards.pulses, found.pulses)
 
 
 @needs_linux
 def test_a_missing_sync_is_caught():
     source = mutated("= pivot;\n      team_sync();", "= pivot;", KERNELS.entry)
-    engines = [emulated_engine(16, reverse=reverse) for reverse in (False, True)]
+    engines = [emulated_engine(reverse=reverse) for reverse in (False, True)]
     with (
         mock.patch("gpumix.engines.cuda.kernel_source", return_value=source),
         pytest.raises(AssertionError),  # a deadlock or a different answer

@@ -77,7 +77,7 @@ MISTAKES = {
     "stale proposals": ("default", "if (moved & (bit(j) | bit(k))) break;", ""),
     "free swaps": ("default", "at_least(swapped, onward[k + 1])", "onward[k + 1]"),
     "ceiling ignored": ("censored", "censored(tallies.above[k], NODE_ABOVE)", "0"),
-    "no logit Jacobian": ("default", "- log_f(own) -", "-"),
+    "no logit Jacobian": ("default", "- rough_log_f(own) -", "-"),
 }
 
 

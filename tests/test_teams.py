@@ -18,16 +18,15 @@ WORLD = World(samples=100, components=30, low=0.3, high=1.6)
 
 def short_run(engine):
     rng = np.random.default_rng(3)
-    start = WORLD.draw_states(rng, 21)  # the last warp is not full
+    start = WORLD.draw_states(rng, 21)  # the last crew is not full
     problems = WORLD.problems(rng, WORLD.observe(rng, start))
     problems.table.counts[::2] *= 90  # these need the rejection sampler for binomials
     problems.models["samples"] = problems.table.counts.sum(1)
     return engine.advance(problems, start[:, None], Schedule(0, 1, 2))
 
 
-@pytest.mark.parametrize("width", [8, 16, 32])
-def test_a_team_does_what_one_lane_does(cpu, width):
-    team = emulated_engine(width)
+def test_a_team_does_what_one_lane_does(cpu):
+    team = emulated_engine()
     found, expected = short_run(team), short_run(cpu)
     # Sums round differently, which now and then flips a decision and parts the chains.
     same = np.isclose(team.to_host(found.draws), expected.draws, rtol=1e-3).all((1, 2, 3, 4))
@@ -35,21 +34,21 @@ def test_a_team_does_what_one_lane_does(cpu, width):
     np.testing.assert_array_equal(found.accepted[same], expected.accepted[same])
     np.testing.assert_allclose(found.log_likelihood[same], expected.log_likelihood[same], 1e-4)
 
-    reversed_lanes = short_run(emulated_engine(width, reverse=True))
+    reversed_lanes = short_run(emulated_engine(reverse=True))
     np.testing.assert_array_equal(reversed_lanes.states, found.states)
 
 
 def test_a_missing_sync_is_caught():
     source = mutated("team_sync();\n    describe(BLOCK", "describe(BLOCK")
-    forward = short_run(emulated_engine(16, source=source))
+    forward = short_run(emulated_engine(source=source))
     with pytest.raises(AssertionError):  # a deadlock or a different answer
         np.testing.assert_array_equal(
-            short_run(emulated_engine(16, source=source, reverse=True)).states, forward.states
+            short_run(emulated_engine(source=source, reverse=True)).states, forward.states
         )
 
 
 def test_teams_keep_the_joint_distribution():
-    scores, run = joint_test(emulated_engine(8), World(low=0.4, high=1.4), 1500, 6)
+    scores, run = joint_test(emulated_engine(), World(low=0.4, high=1.4), 1500, 6)
     assert np.abs(list(scores.values())).max() < 4
     assert run.accepted.mean((0, 1)).min() > 5
 
@@ -60,7 +59,7 @@ def test_a_team_diagnoses_chains_as_one_lane_does(shape, reverse):
     draws = np.random.default_rng(5).normal(size=(7, *shape))
     draws[0], draws[1], draws[2] = draws[0].cumsum(1), draws[1].round(), 3
     draws[3, 0, 0], draws[4, 0, :3] = np.nan, -np.inf
-    team = emulated_engine(32, reverse=reverse)
+    team = emulated_engine(reverse=reverse)
     team.batch_series = 3  # so that teams reuse their scratch
     np.testing.assert_allclose(diagnose(team, team.to_device(draws)), rhat_and_ess(draws), 1e-9)
 

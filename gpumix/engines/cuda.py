@@ -16,22 +16,26 @@ from gpumix.rows import Array
 
 # Two batches fill an H100, but most of those in flight are waiting on their few slowest series.
 BATCHES_PER_GPU, BATCH_BYTES, DRAW_COPIES = 40, 2**29, 3
-WARP = 32  # and the size of a block
-MAX_SLOTS = 16  # more nodes than this a lane would spill out of the registers
+WARP = 32
+CREW_KERNEL = "advance_chains"  # see kernels/portable.h; other kernels have a block for each team
+COMPONENT_BYTES = 248  # of shared memory; the kernel checks that this is enough
 
 
-class Shape(NamedTuple):
-    """How the chains share a multiprocessor. scripts/benchmarks/launch_shapes.py tries others."""
+class Crew(NamedTuple):
+    """How chains share a multiprocessor. scripts/benchmarks/launch_shapes.py tries others."""
 
-    width: int = WARP  # lanes in a team
-    resident_blocks: int = 16  # which caps a lane's registers
-    cached_rows: int = 9  # densities that a team keeps in shared memory
+    teams: int = 16
+    resident: int = 1  # crews at once, which with their size caps a lane's registers
+    cached_rows: int = 10  # densities that a team keeps in shared memory
 
-    def fitted_to(self, sizes: Sizes) -> "Shape":
-        """It is tuned for the mixture's chains on the usual table. Others take every register."""
-        if sizes._replace(components=0) == Sizes(components=0):
-            return self
-        return Shape(max(self.width, sizes.nodes // MAX_SLOTS), 1, self.cached_rows)
+    def team_bytes(self, sizes: Sizes) -> int:
+        room = -(-sizes.components // WARP) * WARP
+        return COMPONENT_BYTES * room + 4 * sizes.nodes * self.cached_rows
+
+    def fitted_to(self, sizes: Sizes, shared_bytes: int) -> "Crew":
+        """A finer table needs twice the registers, and most cards have less memory than an H100."""
+        teams = self.teams if sizes.nodes == Sizes().nodes else self.teams // 2
+        return self._replace(teams=min(teams, shared_bytes // self.team_bytes(sizes)))
 
 
 class NoGpuError(ValueError):
@@ -59,13 +63,13 @@ def kernel_source(entry: str = Sizes().entry) -> str:
     return expand(entry)
 
 
-def compile_options(shape: Shape, sizes: Sizes) -> tuple[str, ...]:
-    shape = shape.fitted_to(sizes)
+def compile_options(crew: Crew, sizes: Sizes) -> tuple[str, ...]:
     return (
         "--std=c++17",
-        f"-DTEAM_WIDTH={shape.width}",
-        f"-DRESIDENT_BLOCKS={shape.resident_blocks}",
-        f"-DSHARED_ROWS={shape.cached_rows}",
+        f"-DCREW_TEAMS={crew.teams}",
+        f"-DRESIDENT_CREWS={crew.resident}",
+        f"-DSHARED_ROWS={crew.cached_rows}",
+        f"-DTEAM_BYTES={crew.team_bytes(sizes)}",
         f"-DTABLE_NODES={sizes.nodes}",
         f"-DCOMPONENT_LIMIT={sizes.components}",
     )
@@ -75,7 +79,7 @@ class CudaEngine(Engine):
     name = "cuda"
     batch_series = 1024
 
-    def __init__(self, threads: int | None = None, shape: Shape | None = None) -> None:
+    def __init__(self, threads: int | None = None, crew: Crew | None = None) -> None:
         super().__init__(threads)
         # With the driver's default of 8 queues, small launches would hold up the large ones.
         os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")
@@ -86,13 +90,16 @@ class CudaEngine(Engine):
                 f"CuPy did not load ({error}); install gpumix with its cuda12 or cuda13 extra",
                 cupy_missing=error.name == "cupy",
             ) from error
-        self._cupy, self._shape = cupy, shape or Shape()
+        self._cupy, self._crew = cupy, crew or Crew()
         self._modules: dict[Sizes, Any] = {}
         self._compiling = threading.Lock()
         try:
             devices = [cupy.cuda.Device(i) for i in range(cupy.cuda.runtime.getDeviceCount())]
             free_bytes = min(device.mem_info[0] for device in devices)
-            self._kernel("advance_chains", Sizes())
+            self._shared_bytes = min(
+                device.attributes["MaxSharedMemoryPerBlockOptin"] for device in devices
+            )
+            self._kernel(CREW_KERNEL, Sizes())
         except Exception as error:  # a missing driver, toolkit or device each has its own type
             raise NoGpuError(str(error)) from error
         self._devices, self._thread = itertools.cycle(devices), threading.local()
@@ -103,7 +110,7 @@ class CudaEngine(Engine):
     def _kernel(self, name: str, sizes: Sizes) -> Any:
         with self._compiling:
             if sizes not in self._modules:
-                options = compile_options(self._shape, sizes)
+                options = compile_options(self._crew.fitted_to(sizes, self._shared_bytes), sizes)
                 code = kernel_source(sizes.entry)
                 self._modules[sizes] = self._cupy.RawModule(code=code, options=options)
             return self._modules[sizes].get_function(name)
@@ -127,10 +134,15 @@ class CudaEngine(Engine):
         return self._cupy.empty(shape, dtype)
 
     def launch(self, kernel: str, items: int, *args: Any, sizes: Sizes, teams: bool) -> None:
-        per_block = WARP // self._shape.fitted_to(sizes).width if teams else WARP
+        function, per_block, block, shared = self._kernel(kernel, sizes), 1 if teams else WARP, 1, 0
+        if kernel == CREW_KERNEL:
+            crew = self._crew.fitted_to(sizes, self._shared_bytes)
+            function.max_dynamic_shared_size_bytes = crew.teams * crew.team_bytes(sizes)
+            per_block = block = min(crew.teams, items)
+            shared = block * crew.team_bytes(sizes)
         # CuPy would pass a Python int as 64 bits.
         arguments = tuple(np.int32(a) if isinstance(a, int) else a for a in (0, items, *args))
-        self._kernel(kernel, sizes)((-(-items // per_block),), (WARP,), arguments)
+        function((-(-items // per_block),), (WARP, block), arguments, shared_mem=shared)
         # A stream would wait by spinning, and take a core from the threads that feed the GPU.
         finished = self._cupy.cuda.Event(block=True, disable_timing=True)
         finished.record()

@@ -14,7 +14,9 @@ from unittest import mock
 import numpy as np
 
 from gpumix.engines.cpu import CpuEngine
-from gpumix.engines.cuda import CudaEngine, Shape, kernel_source
+from gpumix.engines.cuda import CudaEngine, kernel_source
+
+SHARED_BYTES = 2**16  # as on the smallest card that CUDA 13 supports
 
 
 @cache
@@ -62,23 +64,26 @@ class EmulatedModule:
     _one_warp = threading.Lock()
 
     def __init__(self, code, options, reverse):
-        for name in re.findall(r"^KERNEL (\w+)", code, re.MULTILINE):
+        for name in re.findall(r"^(?:CREW_)?KERNEL (\w+)", code, re.MULTILINE):
             code += (
-                f'\nextern "C" int launch_{name}(int blocks, bool reverse, void** args, int* sizes)'
-                f"{{ return warp::launch({name}, blocks, reverse, args, sizes); }}"
+                f'\nextern "C" int launch_{name}(int blocks, int warps, bool reverse, void** args, int* sizes)'
+                f"{{ return warp::launch({name}, blocks, warps, reverse, args, sizes); }}"
             )
         shim = Path(__file__).with_name("warp.h")
         self.library = build(code, "-U_FORTIFY_SOURCE", "-include", shim, *options)
         self.reverse = reverse
 
     def get_function(self, name):
-        def launch(grid, block, args):
-            assert block == (32,)
+        def launch(grid, block, args, shared_mem):
+            assert block[0] == 32
+            assert shared_mem <= SHARED_BYTES
             held = [self._by_value(arg) for arg in args]
             pointers = (ctypes.c_void_p * len(held))(*(value.ctypes.data for value in held))
             sizes = (ctypes.c_int * (len(held) + 1))(*(value.nbytes for value in held))
             with self._one_warp:
-                error = self.library[f"launch_{name}"](grid[0], self.reverse, pointers, sizes)
+                error = self.library[f"launch_{name}"](
+                    grid[0], block[1], self.reverse, pointers, sizes
+                )
             assert not error, ["", "wrong arguments", "deadlock"][error]
 
         return launch
@@ -103,7 +108,9 @@ def emulated_cupy(reverse=False, source=None, used=None):
         empty=lambda shape, dtype: DeviceArray(np.full(shape, 99, dtype)),
         cuda=SimpleNamespace(
             Device=lambda index: SimpleNamespace(
-                use=lambda: used.add(index), mem_info=(2**33,) * 2
+                use=lambda: used.add(index),
+                mem_info=(2**33,) * 2,
+                attributes={"MaxSharedMemoryPerBlockOptin": SHARED_BYTES},
             ),
             runtime=SimpleNamespace(getDeviceCount=lambda: 2),
             Stream=SimpleNamespace(ptds=nothing),
@@ -113,6 +120,6 @@ def emulated_cupy(reverse=False, source=None, used=None):
     return mock.patch("gpumix.engines.cuda.import_module", return_value=cupy)
 
 
-def emulated_engine(width, **options):
+def emulated_engine(**options):
     with emulated_cupy(**options):
-        return CudaEngine(shape=Shape(width))
+        return CudaEngine()

@@ -17,9 +17,14 @@
 #define __forceinline__ inline
 #define __noinline__
 #define __launch_bounds__(...)
-#define __shared__ static
+#define __shared__ thread_local  // which is static too, and all lanes run on one thread
+#define __align__(bytes) __attribute__((aligned(bytes)))
 
-static struct { unsigned x; } threadIdx, blockIdx;
+static struct { unsigned x, y; } threadIdx, blockIdx, blockDim;
+thread_local __align__(16) char crew_memory[1 << 16];
+
+// The warps of a block share no data, so they run one after another.
+static void __syncthreads() {}
 
 namespace warp {
 constexpr int LANES = 32, STACK = 1 << 18;
@@ -60,7 +65,7 @@ static __attribute__((noinline)) void switch_to(int index) {
 }
 
 // Returns false on a deadlock.
-static bool run_block(bool reversed) {
+static bool run_warp(bool reversed) {
   for (Lane& lane : lanes) lane = {};
   for (bool moved = true; std::exchange(moved, false);)
     for (int i = 0; i < LANES; ++i)
@@ -80,12 +85,15 @@ void call(void (*function)(Args...), void** args, std::index_sequence<I...>) {
 
 // Returns 1 for arguments of the wrong number or size, and 2 for a deadlock.
 template <class... Args>
-int launch(void (*function)(Args...), int blocks, bool reversed, void** args, const int* sizes) {
+int launch(void (*function)(Args...), int blocks, int warps, bool reversed, void** args,
+           const int* sizes) {
   for (int size : {int(sizeof(Args))..., 0})
     if (size != *sizes++) return 1;
   kernel = [=] { call(function, args, std::index_sequence_for<Args...>{}); };
+  blockDim.y = warps;
   for (blockIdx.x = 0; int(blockIdx.x) < blocks; ++blockIdx.x)
-    if (!run_block(reversed)) return 2;
+    for (threadIdx.y = 0; int(threadIdx.y) < warps; ++threadIdx.y)
+      if (!run_warp(reversed)) return 2;
   return 0;
 }
 }  // namespace warp
