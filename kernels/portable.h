@@ -230,11 +230,12 @@ struct alignas(WIDTH == 1 ? 64 : 16) Row {  // one value for each of this lane's
   INLINE T& operator[](int slot) { return slots[slot]; }
   INLINE const T& operator[](int slot) const { return slots[slot]; }
 
-  // For a slot that is known only at run time. Registers cannot be indexed.
+  // For a slot that is known only at run time. Registers cannot be indexed, and the compiler
+  // would turn a choice between them back into an index.
   INLINE T get(int slot) const {
     if constexpr (WIDTH == 1) return slots[slot];
-    T found = slots[0];
-    each_slot(SLOTS, [&](int i) { found = i == slot ? slots[i] : found; });
+    T found = 0;
+    each_slot(SLOTS, [&](int i) { found += T(i == slot) * slots[i]; });
     return found;
   }
 
@@ -242,7 +243,7 @@ struct alignas(WIDTH == 1 ? 64 : 16) Row {  // one value for each of this lane's
     if constexpr (WIDTH == 1)
       slots[slot] = value;
     else
-      each_slot(SLOTS, [&](int i) { slots[i] = i == slot ? value : slots[i]; });
+      each_slot(SLOTS, [&](int i) { slots[i] += T(i == slot) * (value - slots[i]); });
   }
 };
 

@@ -30,16 +30,19 @@ def moments(frames: Any) -> Moments:
     """Of each pixel through time, leaving out what is missing."""
     count, total, squares = np.zeros((3, 1, *frames.shape[1:]))
     origin, highest = np.full((2, *count.shape), np.nan)
-    for (_, *space), slab in float_slabs(frames):
-        at = (slice(None), *space)
-        highest[at] = np.fmax(highest[at], np.fmax.reduce(slab))
-        # A pixel's first value keeps the squares small, and is the same for any chunks.
-        first = np.take_along_axis(slab, np.isnan(slab).argmin(0, keepdims=True), 0)
-        origin[at] = np.where(count[at], origin[at], first)
-        slab -= origin[at]
-        count[at] += (~np.isnan(slab)).sum(0)
-        total[at] += np.nansum(slab, 0)
-        squares[at] += np.nansum(slab**2, 0)
+    for (_, *space), piece in pieces(frames):
+        at, seen = (slice(None), *space), np.isfinite(piece)
+        piece = piece if seen.all() else np.where(seen, piece, np.nan)
+        np.fmax(highest[at], np.fmax.reduce(piece), out=highest[at])
+        if not count[at].all():
+            # A pixel's first value keeps the squares small, and is the same for any chunks.
+            first = np.take_along_axis(piece, seen.argmax(0, keepdims=True), 0)
+            origin[at] = np.where(count[at], origin[at], first)
+        offset = piece - origin[at]
+        offset[~seen] = 0
+        count[at] += seen.sum(0)
+        total[at] += offset.sum(0)
+        squares[at] += np.einsum("t...,t...->...", offset, offset)
     variance = np.maximum(squares - total**2 / count, 0) / (count - 1)
     return Moments(*(a[0, ...] for a in (count, origin + total / count, variance**0.5, highest)))
 
