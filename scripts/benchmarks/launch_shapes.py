@@ -1,6 +1,6 @@
-"""Iterations per second on the GPU for each team width and batch size.
+"""Chain iterations per second on the GPU, for each way of sharing a multiprocessor.
 
-The best width belongs in TEAM_WIDTH, in gpumix/engines/cuda.py.
+The best belongs in Crew's defaults, in gpumix/engines/cuda.py.
 """
 
 import time
@@ -11,31 +11,35 @@ from densities import DENSITIES, SAMPLES
 import gpumix
 from gpumix.calibration.calibrate import calibrate
 from gpumix.calibration.pixels import Pixels
-from gpumix.engines import Schedule
-from gpumix.engines.cuda import CudaEngine
+from gpumix.engines import Engine, Schedule
+from gpumix.engines.cuda import Crew, CudaEngine
 from gpumix.sampling.model import pose, starting_states
 
-WIDTHS, BATCHES, ITERATIONS = (8, 16, 32), (1024, 4096, 16384), 200
+CREWS = Crew(), Crew(8, 2), Crew(12, 1), Crew(20, 1, 6), Crew(1, 16)
+SERIES, ITERATIONS = 8448, 400
+
+
+def rate(engine: Engine, x: np.ndarray) -> float:
+    prior, sampler, pixels = gpumix.Prior(), gpumix.Sampler(), Pixels.bare(x)
+    problems = pose(calibrate(pixels).series, pixels.keys, prior, sampler)
+    states = starting_states(problems, prior, sampler.chains)
+    warm = engine.advance(problems, states, Schedule(0, sampler.warmup, 1)).states
+    rows = np.arange(SERIES) % len(x)
+    problems, warm = problems[rows], warm[rows]
+    problems.models["key"] = np.arange(SERIES)
+    start = time.perf_counter()
+    engine.advance(problems, warm, Schedule(0, ITERATIONS - 1, 1))
+    return SERIES * sampler.chains * ITERATIONS / (time.perf_counter() - start)
 
 
 def main() -> None:
-    prior, sampler = gpumix.Prior(), gpumix.Sampler()
-    pixels = Pixels.bare(DENSITIES["weak"].draw(np.random.default_rng(0), (BATCHES[0], SAMPLES)))
-    problems = pose(calibrate(pixels).series, pixels.keys, prior, sampler)
-    states = starting_states(problems, prior, sampler.chains)
-    print("millions of iterations a second\nseries  " + "".join(f"{n:9,}" for n in BATCHES))
-    for width in WIDTHS:
-        with CudaEngine(width=width) as engine:
-            warm = engine.advance(problems, states, Schedule(0, sampler.warmup, 1)).states
-            rates = []
-            for batch in BATCHES:
-                rows = np.arange(batch) % len(problems)
-                many, start_states = problems[rows], warm[rows]
-                many.models["key"] = np.arange(batch)
-                start = time.perf_counter()
-                engine.advance(many, start_states, Schedule(0, ITERATIONS - 1, 1))
-                rates.append(batch * sampler.chains * ITERATIONS / (time.perf_counter() - start))
-        print(f"width {width:<2}" + "".join(f"{rate / 1e6:9.2f}" for rate in rates))
+    clean = DENSITIES["weak"].draw(np.random.default_rng(0), (128, SAMPLES))
+    clipped = np.minimum(clean, np.quantile(clean, 0.96))
+    print(f"{'millions of iterations a second':45}{'clean':>8}{'clipped':>8}")
+    for crew in CREWS:
+        with CudaEngine(crew=crew) as engine:
+            rates = [rate(engine, x) / 1e6 for x in (clean, clipped)]
+        print(f"{crew!s:45}{rates[0]:8.1f}{rates[1]:8.1f}", flush=True)
 
 
 if __name__ == "__main__":

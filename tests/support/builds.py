@@ -66,7 +66,8 @@ class EmulatedModule:
     def __init__(self, code, options, reverse):
         for name in re.findall(r"^(?:CREW_)?KERNEL (\w+)", code, re.MULTILINE):
             code += (
-                f'\nextern "C" int launch_{name}(int blocks, int warps, bool reverse, void** args, int* sizes)'
+                f'\nextern "C" int launch_{name}'
+                "(int blocks, int warps, bool reverse, void** args, int* sizes)"
                 f"{{ return warp::launch({name}, blocks, warps, reverse, args, sizes); }}"
             )
         shim = Path(__file__).with_name("warp.h")
