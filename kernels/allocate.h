@@ -33,10 +33,11 @@ INLINE void split(const Dice& dice, const Table& table, const Densities& densiti
                   int first, int last, Row<int>& left, Row<float>& uniforms, Tallies& tallies) {
   Row<float> scratch, highest, undrawn, chance;
   Row<int> densest, taken, in_tail;
-  auto factor_of = [&](int k) {
-    return densities.components.rescaled[k == TAIL ? count - 1 : k];
-  };
-  each_slot(table.slots, [&](int i) { undrawn[i] = highest[i] = densest[i] = in_tail[i] = 0; });
+  auto factor_of = [&](int k) { return densities.components.rescaled[k == TAIL ? count - 1 : k]; };
+  each_slot(table.slots, [&](int i) {
+    undrawn[i] = 0x1p-125f;  // lest an empty node's chances be 0 / 0
+    highest[i] = densest[i] = in_tail[i] = 0;
+  });
   for (int k = first; k < last; ++k) {
     const Row<float>& density = densities.of(k, scratch);
     float factor = factor_of(k);

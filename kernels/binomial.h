@@ -26,7 +26,8 @@ INLINE int large_binomial(Stream stream, double trials, double chance) {
       log_ratio -= log_factorials(failures ? trials - k : k, failures ? trials - mode : mode,
                                   trials * (failures ? 1 - chance : chance));
     float top = level * (2.83f + quotient(5.1f, b)) * deviation;
-    if (log_ratio_f(top, quotient(a, square(edge)) + b) <= log_ratio) return int(k);
+    // Written so that a NaN ends the loop.
+    if (!(log_ratio_f(top, quotient(a, square(edge)) + b) > log_ratio)) return int(k);
   }
 }
 
@@ -79,12 +80,13 @@ INLINE bool draw_binomials(const Dice& dice, int row, int slots, const Row<int>&
 
   constexpr int STRIDE = 8;  // outcomes between checks on whether any node is still open
   for (int outcome = 0, open = 1; open; outcome += STRIDE) {
-    float reciprocal[STRIDE];
-    for (int k = 0; k < STRIDE; ++k) reciprocal[k] = quotient(1.0f, float(outcome + k + 1));
+    float inverse[STRIDE];
+    for (int k = 0; k < STRIDE; ++k) inverse[k] = quotient(1.0f, float(outcome + k + 1));
     open = any_node(slots, [&](int i) {
       float left = excess[i], here = mass[i], steps = 0, scaled = odds[i] * (float(trials[i]) + 1);
       auto advance = [&](auto... k) {
-        ((steps += left > 0 ? 1.0f : 0.0f, here *= scaled * reciprocal[k] - odds[i], left -= here), ...);
+        ((steps += left > 0 ? 1.0f : 0.0f, here *= scaled * inverse[k] - odds[i], left -= here),
+         ...);
       };
       advance(0, 1, 2, 3, 4, 5, 6, 7);
       // Rounding can leave the masses 1e-6 short of the uniform. The mean then stands in.

@@ -1,5 +1,6 @@
 // The chance that a gamma component falls beyond a limit, as a chain needs it: in float32, good to
-// 1e-6, and with no branches. Reported figures use `gamma_tails`, which is exact but serial.
+// a few parts in a million, and with no branches. Reported figures use `gamma_tails`,
+// which is more exact but serial.
 #pragma once
 #include "elementary.h"
 
@@ -13,13 +14,13 @@ INLINE float deviance_f(float z) {
 // The integral over [0, 1], by Gauss and Legendre's rule with twelve points.
 template <class Function>
 INLINE float unit_integral(Function function) {
-  auto both = [&](float offset) INLINED { return function(0.5f - offset) + function(0.5f + offset); };
+  auto both = [&](float u) INLINED { return function(0.5f - u) + function(0.5f + u); };
   return 0.124573523f * both(0.062616704f) + 0.116746268f * both(0.183915749f) +
          0.101583713f * both(0.293658977f) + 0.080039164f * both(0.384951337f) +
          0.053469663f * both(0.452058628f) + 0.023587668f * both(0.490780317f);
 }
 
-// `direction` is 1 for above the limit and -1 for below it.
+// The part of a component's weight that lies above (`direction` 1) or below (-1) a limit.
 // `ratio` is limit / mean, and `log_density` the weighted one of log x at the limit.
 INLINE float weight_beyond(float direction, float weight, double shape, double ratio,
                            double log_density) {

@@ -1,5 +1,6 @@
 // One chain: what an iteration does, and which iterations are kept.
 #pragma once
+#include "censored_walk.h"
 #include "gibbs.h"
 #include "pair_moves.h"
 #include "stick_moves.h"
@@ -45,7 +46,7 @@ INLINE void advance_chain(const Model& model, const Table& table, int chain, Sch
 
     components.describe(size, model, table);
     team_sync();
-    densities.rebuild(size, sticks, 0.1 * weight_of_a_sample(model));
+    densities.rebuild(model, sticks);
     if (STEPS & 1) keep_in_step();
     pair_moves += move_pairs(dice, model, table, components, densities, space.pairs);
     team_sync();
@@ -67,7 +68,9 @@ INLINE void advance_chain(const Model& model, const Table& table, int chain, Sch
     }
 
     if (STEPS & 4) keep_in_step();
-    update_components(dice, model, table, components, space.gibbs);
+    update_means(dice, model, components, space.gibbs);
+    update_shapes(dice, model, components, space.gibbs);
+    if (table.censored()) walk_censored(dice, model, table, components, space.gibbs);
     update_sticks(dice, model, components, space.gibbs);
     team_sync();
   }

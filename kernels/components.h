@@ -39,10 +39,14 @@ struct alignas(WIDTH == 1 ? 64 : 16) Bank {
 
   INLINE void evaluate(int k, const Table& table, Row<float>& density) const {
     curve[k].evaluate(table, density);
-    if (table.below && lane() == NODE_BELOW) density[0] = beyond[NODE_BELOW][k];
-    if (table.above && lane() == NODE_ABOVE % WIDTH) density[NODE_ABOVE / WIDTH] = beyond[NODE_ABOVE][k];
+    auto censor = [&](int node) {
+      if (lane() == node % WIDTH) density[node / WIDTH] = beyond[node][k];
+    };
+    if (table.below) censor(NODE_BELOW);
+    if (table.above) censor(NODE_ABOVE);
   }
 
+  // Takes over what a later move or the allocation will read.
   template <class Other>
   INLINE void take(int k, const Other& other, int from) {
     weight[k] = other.weight[from], shape[k] = other.shape[from], mean[k] = other.mean[from];

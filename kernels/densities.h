@@ -33,7 +33,9 @@ struct Densities {
   }
 
   // From the last label to the first, so that the running sum passes through the tail's.
-  INLINE void rebuild(int count, int least_front, double tail_weight) {
+  INLINE void rebuild(const Model& model, int least_front) {
+    int count = model.size();
+    double tail_weight = model.weight_of(0.1);  // so that most iterations give it no sample
     front = 0;
     for (int k = lane(); k < count; k += WIDTH) front += components.onward[k] > tail_weight;
     front = at_least(team_sum(front), at_least(least_front, 1));

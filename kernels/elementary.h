@@ -30,13 +30,14 @@ INLINE float log_ratio_f(float top, float bottom) {
   return float(octaves) * float(LOG_2) + s * polynomial(s * s, 2, 2 / 3.0, 2 / 5.0, 2 / 7.0);
 }
 
-// Good to 1e-12.
+// Good to 1e-12. AVX2 can neither shift nor convert signed 64-bit integers, hence the bias.
 INLINE double log_ratio_d(double top, double bottom) {
-  constexpr u64 BIAS = u64(1) << 63, OCTAVE = u64(1) << 52;  // AVX2 has no signed 64-bit shift...
+  constexpr u64 BIAS = u64(1) << 63, OCTAVE = u64(1) << 52;
   u64 bits = same_bits<u64>(bottom);
   u64 biased = (same_bits<u64>(top) - bits + (BIAS + OCTAVE / 2)) / OCTAVE;
-  double near = same_bits<double>(bits + biased * OCTAVE - BIAS), s = quotient(top - near, top + near);
-  double octaves = same_bits<double>(biased | 0x4330000000000000) - (0x1p52 + 2048);  // ...or cast
+  double octaves = same_bits<double>(biased | same_bits<u64>(0x1p52)) - (0x1p52 + BIAS / OCTAVE);
+  double near = same_bits<double>(bits + biased * OCTAVE - BIAS);
+  double s = quotient(top - near, top + near);
   double s2 = s * s, s4 = s2 * s2;
   double series = polynomial(s4, 2, 2 / 5.0, 2 / 9.0, 2 / 13.0) +
                   s2 * polynomial(s4, 2 / 3.0, 2 / 7.0, 2 / 11.0, 2 / 15.0);

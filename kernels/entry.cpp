@@ -34,10 +34,19 @@ KERNEL evaluate_draws(int first, int last, const Part* draws, int draws_per_seri
   });
 }
 
-// The remaining kernels expose the chains' random draws, so that each can be tested alone.
+// The remaining kernels expose the chains' building blocks, so that each can be tested alone.
 
 KERNEL draw_words(int first, int last, const Words* counters, const u64* keys, Words* words) {
   each_thread(first, last, [&](int item) { words[item] = philox(counters[item], keys[item]); });
+}
+
+// An item is a limit, as a ratio to the mean. `chances` is (item, 2): below it and above it.
+KERNEL censored_chances(int first, int last, double shape, const double* ratios, float* chances) {
+  each_thread(first, last, [&](int item) {
+    double log_density = log_peak(shape) - shape * deviance(ratios[item], log(ratios[item]));
+    for (int above = 0; above < 2; ++above)
+      chances[2 * item + above] = weight_beyond(2 * above - 1, 1, shape, ratios[item], log_density);
+  });
 }
 
 // An item is `count` draws.

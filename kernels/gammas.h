@@ -42,6 +42,7 @@ struct Gammas {
       unboosted[k] = attempt_gamma(words, shape + small);
       log_boost[k] = quotient(log_uniform(words.d) * float(small), at_least(float(shape), 1e-30f));
     };
+    // The CPU makes the first attempts as a vector, and repeats the few that fail one by one.
     if constexpr (WIDTH == 1) each_component(count, [&](int k) { attempt(k, 0); });
     for (int k = lane(); k < count; k += WIDTH)
       for (u32 number = WIDTH == 1; number == 0 || unboosted[k] < 0; ++number) attempt(k, number);

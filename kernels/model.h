@@ -2,7 +2,7 @@
 #pragma once
 #include "special.h"
 
-// Mirrors MODEL in gpumix/sampling/model.py, which explains the fields. Values are in units of the mean.
+// Mirrors MODEL in gpumix/sampling/model.py, which explains the fields. The unit is the mean.
 struct Model {
   u64 key;
   i64 components, samples, nodes, pair_moves, swap_passes;
@@ -15,6 +15,11 @@ struct Model {
   // The GPU builds for one number of components, so that loops over them vanish.
   INLINE int size() const { return WIDTH == 1 ? components : MAX_COMPONENTS; }
 
+  // A short series counts as 300 samples, or all its components would be light.
+  INLINE double weight_of(double count) const {
+    return quotient(count, at_least(double(samples), 300.0));
+  }
+
   INLINE bool allows(double shape, double mean) const {
     return (shape <= max_shape) & (mean > 1e-30) & (mean <= max_mean) &
            (mean <= max_mean * shape) & (square(mean) >= square(min_deviation) * shape);
@@ -22,7 +27,8 @@ struct Model {
 
   // The mean's prior has two inverse-gamma parts: 0 follows the data, 1 is wide.
   INLINE double log_mean_part(int part, double mean, double log_mean) const {
-    return mean_log_factor[part] - (mean_shape[part] + 1) * log_mean - mean_scale[part] * reciprocal(mean);
+    return mean_log_factor[part] - (mean_shape[part] + 1) * log_mean -
+           mean_scale[part] * reciprocal(mean);
   }
 
   INLINE double log_prior(double shape, double mean, double log_mean) const {

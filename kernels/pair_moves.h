@@ -9,9 +9,6 @@ struct PairSpace {  // shared by a team
   int movable[COMPONENT_ROOM];
 };
 
-// The table's size for the purposes of what counts as light.
-INLINE double weight_of_a_sample(const Model& model) { return reciprocal(at_least<i64>(model.samples, 300)); }
-
 // Tries the move to proposals i and AHEAD + i from components j and k.
 INLINE bool try_move(const Table& table, const Proposals& proposals, int i, float log_level,
                      Components& components, int j, int k, Densities& densities) {
@@ -34,7 +31,8 @@ INLINE bool try_move(const Table& table, const Proposals& proposals, int i, floa
     float others = at_least(densities.total[n] - old_j[n] - old_k[n], 0.0f);
     return total[n] = others + density_j[n] + density_k[n];
   };
-  if (!(table.log_likelihood_ratio(proposed, densities.total) > needed)) return false;  // a NaN is a rejection
+  // A NaN is a rejection.
+  if (!(table.log_likelihood_ratio(proposed, densities.total) > needed)) return false;
 
   each_slot(table.slots, [&](int n) { densities.total[n] = total[n]; });
   densities.remember(j, density_j);
@@ -53,13 +51,14 @@ INLINE int move_pairs(const Dice& dice, const Model& model, const Table& table,
                       Components& components, Densities& densities, PairSpace& space) {
   constexpr int AHEAD = Proposals::AHEAD, BATCH = MoveNoise::BATCH;
   // Lighter components hold a sample or two, which Gibbs moves well enough.
-  double min_weight = 3 * weight_of_a_sample(model);
+  double min_weight = model.weight_of(3);
   int movables = 0, accepted = 0;
   for (int k = 0; k < at_most<int>(densities.front, model.size() - 1); ++k) {
     if (lane() == 0) space.movable[movables] = k;
     movables += components.weight[k] > min_weight;
   }
   if (movables < 2) return 0;
+  // Longer series want smaller steps as well.
   float scale_range = 1.6f + at_least(log_ratio_f(model.samples + 1, 3637), 0.0f) / 2;
   Proposals& proposals = space.proposals;
   const MoveNoise& noise = space.noise;
@@ -79,9 +78,10 @@ INLINE int move_pairs(const Dice& dice, const Model& model, const Table& table,
         int i = m - start, j = noise.first[m], k = noise.second[m];
         if (moved & (bit(j) | bit(k))) break;
         if (proposals.gain[i] == 0) continue;
-        if (!try_move(table, proposals, i, noise.log_level[m], components, j, k, densities)) continue;
-        moved |= bit(j) | bit(k);
-        ++accepted;
+        if (try_move(table, proposals, i, noise.log_level[m], components, j, k, densities)) {
+          moved |= bit(j) | bit(k);
+          ++accepted;
+        }
       }
     }
   }

@@ -95,7 +95,8 @@ struct Proposals : Bank<BLOCK> {
     float samples = model.samples;
     for (int i = lane(); i < BLOCK; i += WIDTH) {
       int k = (i < AHEAD ? noise.first : noise.second)[start + i % AHEAD];
-      weight[i] = components.weight[k], shape[i] = components.shape[k], mean[i] = components.mean[k];
+      weight[i] = components.weight[k];
+      shape[i] = components.shape[k], mean[i] = components.mean[k];
     }
     team_sync();
     each_lane<AHEAD>([&](int i) INLINED {

@@ -74,7 +74,8 @@ OUTLINE Tails gamma_tails(double a, double peak, double ratio, double t) {
     return {below, 1 - below};
   }
   // Legendre's continued fraction, summed as the differences of its convergents.
-  double denominator = x + 1 - a, inverse = reciprocal(denominator), change = inverse, sum = inverse;
+  double denominator = x + 1 - a, inverse = reciprocal(denominator);
+  double change = inverse, sum = inverse;
   for (int n = 1; fabs(change) > TOLERANCE * sum; ++n) {
     denominator += 2;
     inverse = reciprocal(denominator + n * (a - n) * inverse);

@@ -34,6 +34,7 @@ INLINE void move_sticks(const Dice& dice, const Model& model, const Table& table
   });
   team_sync();
 
+  // From the last stick to the first, so that the density after each is a running sum.
   Row<float> scratch, later, total;
   const Row<float>& tail = densities.of(TAIL, scratch);
   each_slot(table.slots, [&](int i) { later[i] = tail[i]; });
@@ -43,18 +44,23 @@ INLINE void move_sticks(const Dice& dice, const Model& model, const Table& table
     if (k < sticks) {
       own = space.own[k] - 1, onward = space.later[k] - 1;
       auto proposed = [&](int i) {
-        return total[i] = at_least(densities.total[i] + (own * density[i] + onward * later[i]), FLOOR);
+        float change = own * density[i] + onward * later[i];
+        return total[i] = at_least(densities.total[i] + change, FLOOR);
       };
       if (table.log_likelihood_ratio(proposed, densities.total) > space.needed[k]) {
         each_slot(table.slots, [&](int i) { densities.total[i] = total[i]; });
       } else {
         own = onward = 0;
+        team_sync();  // every lane has read the proposal
         if (lane() == 0) space.own[k] = space.later[k] = 1;
       }
     }
-    each_slot(table.slots, [&](int i) { later[i] = (1 + onward) * later[i] + (1 + own) * density[i]; });
+    each_slot(table.slots,
+              [&](int i) { later[i] = (1 + onward) * later[i] + (1 + own) * density[i]; });
   }
 
+  // Each weight takes its own stick's factor, and those of the sticks before it.
+  team_sync();
   if (double carried = 1; lane() == 0)
     for (int k = 0; k <= sticks; ++k) {
       space.own[k] = carried * (k < sticks ? space.own[k] : 1);

@@ -15,7 +15,8 @@ INLINE int swap_labels(const Dice& dice, const Model& model, Components& compone
   double *weight = components.weight, *onward = components.onward;
   int made = 0, pairs = model.size() - 2;
   for (int pass = 0; pass < model.swap_passes; ++pass) {
-    each_component(pairs, [&](int k) { levels[k] = uniform_f(dice.stream(SWAPS, k, pass).next().a); });
+    each_component(pairs,
+                   [&](int k) { levels[k] = uniform_f(dice.stream(SWAPS, k, pass).next().a); });
     team_sync();
     for (int parity = 0; parity < 2; ++parity) {
       for (int k = parity + 2 * lane(); k < pairs; k += 2 * WIDTH) {

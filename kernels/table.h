@@ -34,11 +34,12 @@ struct Table {
   // A sum of log ratios: a difference of two log-likelihoods would drown in float32.
   template <class Density>
   INLINE float log_likelihood_ratio(Density proposed, const Row<float>& current) const {
-    auto sum = [&](auto log_ratio) {
-      return sum_nodes<float>(slots, [&](int i) { return count[i] * log_ratio(proposed(i), current[i]); });
-    };
-    if (WIDTH > 1 && few) return sum([](float top, float bottom) { return rough_log_f(quotient(top, bottom)); });
-    return sum([](float top, float bottom) { return log_ratio_f(top, bottom); });
+    if (WIDTH > 1 && few)
+      return sum_nodes<float>(slots, [&](int i) {
+        return count[i] * rough_log_f(quotient(proposed(i), current[i]));
+      });
+    return sum_nodes<float>(slots,
+                            [&](int i) { return count[i] * log_ratio_f(proposed(i), current[i]); });
   }
 };
 

@@ -35,6 +35,15 @@ def test_gamma_draws(engine, shape):
     assert stats.kstest(levels, "uniform").pvalue > RARE
 
 
+@pytest.mark.parametrize("shape", [0.3, 1.0, 2.5, 8.0, 40.0, 900.0, 1e5])
+def test_the_chains_chances_beyond_a_limit(engine, shape):
+    truth = stats.gamma(shape, scale=1 / shape)
+    levels = np.r_[np.geomspace(1e-8, 0.01, 40), np.linspace(0.01, 0.99, 99)]
+    for side, limits in enumerate([truth.ppf(levels), truth.isf(levels)]):
+        found = draw(engine, "censored_chances", shape, limits, shape=(len(limits), 2), dtype="f4")
+        np.testing.assert_allclose(found[:, side], levels, 5e-6)
+
+
 def test_binomial_draws(engine):
     # Both sides of the switch between inversion and rejection, at a mean of 32, are here.
     all_trials = [0, 1, 2, 5, 20, 63, 64, 65, 100, 320, 3199, 3636, 10**5, 10**6, 10**7, 5 * 10**7]
