@@ -75,6 +75,32 @@ def load(frames: Any) -> Array:
     return values.get() if hasattr(values, "__cuda_array_interface__") else np.asarray(values)
 
 
+def load_run(frames: Any, run: list[Region]) -> Array:
+    """Slabs that follow each other in time, read in that order, as one array."""
+    whole = slice(run[0][0].start, run[-1][0].stop), *run[0][1:]
+    if not hasattr(frames, "dask") or _scheduler(frames) != "threads":
+        return load(frames[whole])
+    values = np.empty(extent(whole), frames.dtype)
+    for region in run:
+        # Each thread copies its own blocks, where `compute` would join them all on one.
+        target = _Target(values[shifted(region, whole, -1)])
+        frames[region].store(target, lock=False, scheduler="threads")
+    return values
+
+
+class _Target:
+    """Dask would hash an array's contents to name the task that fills it."""
+
+    def __init__(self, values: Array) -> None:
+        self._values = values
+
+    def __setitem__(self, index: Region, block: Any) -> None:
+        self._values[index] = load(block)
+
+    def __dask_tokenize__(self) -> int:
+        return id(self)
+
+
 def _scheduler(frames: Any) -> Any:
     """Not Dask's default, which may be a cluster that cannot see the file. Only an array that
     was persisted on a cluster has to be fetched from there."""

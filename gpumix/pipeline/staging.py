@@ -20,7 +20,7 @@ from gpumix.pipeline.slabs import (
     between,
     chunk_edges,
     extent,
-    load,
+    load_run,
     shifted,
     slab_regions,
 )
@@ -79,13 +79,13 @@ class Staged:
                 starts, stops = [span.start for span in space], [span.stop for span in space]
                 inside = np.flatnonzero(((corners >= starts) & (corners < stops)).all(1))
                 if len(inside):
-                    slabs = [load(frames[region]) for region in run]
+                    values = load_run(frames, run)
                     _finish(scattering)
-                    scattering = [writers.submit(self._note_zeros, run, slabs)] + [
-                        writers.submit(self._scatter, run[0], slabs, [parts[i] for i in share])
+                    scattering = [writers.submit(self._note_zeros, run[0], values)] + [
+                        writers.submit(self._scatter, run[0], values, [parts[i] for i in share])
                         for share in np.array_split(inside, min(threads, len(inside)))
                     ]
-                    del slabs
+                    del values
                 report(sum(math.prod(extent(region)) for region in run) * frames.dtype.itemsize)
             _finish(scattering)
 
@@ -99,17 +99,13 @@ class Staged:
             while run := list(itertools.islice(same_pixels, length)):
                 yield run
 
-    def _note_zeros(self, run: list[Region], slabs: list[Array]) -> None:
-        for region, slab in zip(run, slabs, strict=True):
-            self.all_zero[region[0]] &= all_zero(slab)
+    def _note_zeros(self, first: Region, values: Array) -> None:
+        self.all_zero[first[0].start :][: len(values)] &= all_zero(values)
 
-    def _scatter(self, first: Region, slabs: list[Array], parts: list[Part]) -> None:
-        frames, dtype = sum(map(len, slabs)), self._scene.frames.dtype
+    def _scatter(self, first: Region, values: Array, parts: list[Part]) -> None:
         for part in parts:
-            within = shifted(part.region, first[self._space], -1)
-            values = np.empty((frames, *extent(part.region), *self._pixel_shape), dtype)
-            np.concatenate([slab[:, *within] for slab in slabs], out=values)
-            data = values.reshape(-1).view(np.uint8)
+            own = values[:, *shifted(part.region, first[self._space], -1)]
+            data = np.ascontiguousarray(own, self._scene.frames.dtype).reshape(-1).view(np.uint8)
             part.checksum = zlib.crc32(data.data, part.checksum)
             self._scratch.write(data, part.offset + first[0].start * part.frame_bytes)
 
