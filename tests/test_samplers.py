@@ -120,8 +120,8 @@ def comparison_case(name):
 @pytest.mark.parametrize("case", ["continuous", "censored counts"])
 def test_engine_agrees_with_the_reference(engine, case):
     x, options = comparison_case(case)
-    long = {"warmup": 500, "draws": 4000, "chains": 4, "extensions": 0}
-    options["sampler"] = gpumix.Sampler(**long)
+    # Plain Gibbs has a slow mode, which the standard error of a shorter run does not show.
+    options["sampler"] = gpumix.Sampler(warmup=500, draws=12_000, chains=4, extensions=0)
     expected, expected_error = summaries(gpumix.fit(x, engine="reference", **options))
     found, found_error = summaries(gpumix.fit(x, engine=engine.name, **options))
     assert (np.abs(found - expected) < LIMIT * np.hypot(found_error, expected_error)).all()
