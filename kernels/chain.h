@@ -7,7 +7,7 @@
 #include "swaps.h"
 
 #ifndef STEPS
-#define STEPS 3
+#define STEPS 7
 #endif
 struct ChainSpace {  // shared by a team
   Components components;

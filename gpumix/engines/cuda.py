@@ -137,7 +137,8 @@ class CudaEngine(Engine):
         function, per_block, block, shared = self._kernel(kernel, sizes), 1 if teams else WARP, 1, 0
         if kernel == CREW_KERNEL:
             crew = self._crew.fitted_to(sizes, self._shared_bytes)
-            function.max_dynamic_shared_size_bytes = crew.teams * crew.team_bytes(sizes)
+            if function.max_dynamic_shared_size_bytes != crew.teams * crew.team_bytes(sizes):
+                function.max_dynamic_shared_size_bytes = crew.teams * crew.team_bytes(sizes)
             per_block = block = min(crew.teams, items)
             shared = block * crew.team_bytes(sizes)
         # CuPy would pass a Python int as 64 bits.

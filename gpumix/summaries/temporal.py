@@ -12,6 +12,8 @@ from gpumix.sampling.diagnostics import autocovariance, integrated_time
 from gpumix.summaries.intervals import FEW_INDEPENDENT
 
 LEVELS = (0.01, 0.05, 0.2, 0.5, 0.8, 0.95, 0.99)
+# Correlation times of those levels' crossings over the mean's, in a slow Gaussian autoregression.
+LEAST_LEVEL_TIMES = (0.3, 0.44, 0.62, 0.69, 0.62, 0.44, 0.3)
 GLITCHES = 0.002
 NEAR_LAGS = 24, 128, 512  # tried in turn, before an FFT gives them all
 DRIFT_SEGMENTS = 8
@@ -45,13 +47,15 @@ def measure_correlation(signal: Array, series: Series) -> dict[str, Array]:
     level_times, si_time = np.empty(marks.shape), np.empty(len(signal))
     run_loop("level_times", signal, marks, level_times)
     run_loop("si_times", signal, centred, variance / seen, si_time)
+    # A level that no sample crosses says nothing, and borrows from the mean. A record that missed
+    # the long, deep fades shows too short a time at its levels, just when it is most misleading.
+    level_times = np.where(np.isnan(level_times), mean_time[:, None], level_times)
+    level_times = np.maximum(level_times, np.outer(mean_time, LEAST_LEVEL_TIMES))
     return {
         "n_eff": series.samples / mean_time,
         # For normal data it is twice that of the mean; more is luck, in a noisy estimate.
         "n_eff_si": series.samples / np.fmax(si_time, np.maximum(mean_time / 2, 1)),
-        # A level that no sample crosses says nothing, and borrows from the mean.
-        "n_eff_level": series.samples[:, None]
-        / np.where(np.isnan(level_times), mean_time[:, None], np.maximum(level_times, 1)),
+        "n_eff_level": series.samples[:, None] / np.maximum(level_times, 1),
         "correlation_time": decay_time,
     }
 

@@ -52,7 +52,9 @@ def main() -> None:
         pool = population((a, b))
         truths["fade_margin"] = -10 * np.log10(np.quantile(pool, OUTAGES))
         for rho in (0, 0.9, 0.99):
-            maps = gpumix.fit(draw(pool, rho, series), fade_db=FADE_DB, outage=OUTAGES, keep=2).maps
+            maps = gpumix.fit(
+                draw(pool, rho, series), fade_db=FADE_DB, outage=OUTAGES, keep=2, progress=False
+            ).maps
             shares = [
                 (
                     (maps[f"{name}_low"].values <= truth) & (truth <= maps[f"{name}_high"].values)
