@@ -79,16 +79,12 @@ class GammaGamma:
 
     def draw(self, rng: np.random.Generator, kinds: Array, beam: Beam) -> Array:
         """(time, pixel). Each factor is a transformed Gaussian autoregression."""
-        from scipy.signal import lfilter
-
         product, rho = np.ones((beam.length, len(kinds))), beam.correlation
         for shapes in self.large[kinds], self.small[kinds]:
             if not rho:
                 product *= rng.gamma(shapes, 1 / shapes, product.shape)
                 continue
-            noise = rng.normal(size=product.shape)
-            noise[1:] *= np.sqrt(1 - rho**2)
-            scores = lfilter([1], [1, -rho], noise, axis=0)
+            scores = autoregression(rng.normal(size=product.shape), rho)
             for shape in np.unique(shapes):
                 own = shapes == shape
                 product[:, own] *= np.exp(np.interp(scores[:, own], SCORES, _log_quantiles(shape)))
@@ -100,6 +96,13 @@ class GammaGamma:
         large = np.exp(_log_quantiles(self.large[:, None, None]))
         weights = np.exp(-(SCORES**2) / 2)
         return special.gammainc(small, small * thresholds / large) @ weights / weights.sum()
+
+
+def autoregression(noise: Array, rho: float) -> Array:
+    """Standard normals with lag-1 correlation `rho` along the first axis, from independent ones."""
+    from scipy.signal import lfilter
+
+    return lfilter([1], [1, -rho], np.r_[noise[:1], np.sqrt(1 - rho**2) * noise[1:]], axis=0)
 
 
 def _log_quantiles(shape: Any) -> Array:

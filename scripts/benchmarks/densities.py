@@ -1,10 +1,15 @@
 """Ten intensity densities with known truth."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy import special, stats
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+from support.rival_cases import MIXTURES
 
 SAMPLES = 3636
 
@@ -45,8 +50,5 @@ DENSITIES = {
     "lognormal": from_scipy(stats.lognorm(0.3)),
     "gamma": mixture((1, 12, 1)),
     "Weibull": from_scipy(stats.exponweib(3, 1.5)),
-    "three": mixture((0.05, 8, 0.35), (0.75, 30, 0.95), (0.2, 40, 1.4)),
-    "narrow": mixture((0.7, 1e5, 0.998), (0.3, 4e4, 1.0047)),
-    "bimodal": mixture((0.5, 400, 0.5), (0.5, 400, 1.5)),
-    "dropout": mixture((0.99, 100, 1.01), (0.01, 2, 0.02)),
+    **{name: mixture(*components) for name, components in MIXTURES.items()},
 }

@@ -7,10 +7,9 @@ import argparse
 
 import numpy as np
 from scipy import special
-from scipy.signal import lfilter
 
 import gpumix
-from gpumix.simulation import GammaGamma
+from gpumix.simulation import GammaGamma, autoregression
 
 SHAPES = {"weak": (20, 30), "strong": (4, 1.9)}
 FADE_DB = (3, 6, 10)
@@ -26,9 +25,7 @@ def population(shapes: tuple[float, float]) -> np.ndarray:
 def draw(pool: np.ndarray, rho: float, series: int) -> np.ndarray:
     """Gamma-gamma series whose ranks follow a Gaussian autoregression."""
     rng = np.random.default_rng(int(100 * rho))
-    noise = rng.normal(size=(LENGTH, series))
-    noise[1:] *= np.sqrt(1 - rho**2)
-    levels = special.ndtr(lfilter([1], [1, -rho], noise, axis=0))
+    levels = special.ndtr(autoregression(rng.normal(size=(LENGTH, series)), rho))
     return pool[(levels * (len(pool) - 1)).astype(int)]
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 from scipy import special
-from scipy.signal import lfilter
 
 import gpumix
+from gpumix.simulation import autoregression
 
 # For tests of everything but the quality of the posterior.
 BRIEF = gpumix.Sampler(warmup=10, draws=10, extensions=0, pair_moves=16)
@@ -16,9 +16,8 @@ def gammas(shape, size, seed=0):
 
 
 def correlated_gammas(shape, rho, size, seed=0):
-    noise = np.random.default_rng(seed).normal(size=size)
-    noise[1:] *= np.sqrt(1 - rho**2)
-    return special.gammaincinv(shape, special.ndtr(lfilter([1], [1, -rho], noise, axis=0))) / shape
+    scores = autoregression(np.random.default_rng(seed).normal(size=size), rho)
+    return special.gammaincinv(shape, special.ndtr(scores)) / shape
 
 
 def filmed(light, seed=0, offset=64, noise=2):

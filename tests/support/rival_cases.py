@@ -1,7 +1,7 @@
 """Simulated series for the tests and benchmarks of the rival models."""
 
 import numpy as np
-from scipy import signal, special
+from scipy import special
 
 from gpumix import rivals
 from gpumix.calibration.calibrate import calibrate
@@ -9,6 +9,7 @@ from gpumix.calibration.pixels import Pixels
 from gpumix.rivals import goodness
 from gpumix.sampling.tabulate import tabulate
 from gpumix.settings import Camera
+from gpumix.simulation import autoregression
 
 TRUTHS = {
     "gamma": {"shape": 12, "mean": 1},
@@ -16,6 +17,12 @@ TRUTHS = {
     "gamma_gamma": {"alpha": 4, "beta": 1.9, "mean": 1},
     "k": {"alpha": 2, "mean": 1},
     "exponentiated_weibull": {"alpha": 3, "beta": 1.5, "eta": 0.7},
+}
+MIXTURES = {  # each component's weight, shape and mean
+    "three": [(0.05, 8, 0.35), (0.75, 30, 0.95), (0.2, 40, 1.4)],
+    "narrow": [(0.7, 1e5, 0.998), (0.3, 4e4, 1.0047)],
+    "bimodal": [(0.5, 400, 0.5), (0.5, 400, 1.5)],
+    "dropout": [(0.99, 100, 1.01), (0.01, 2, 0.02)],
 }
 
 
@@ -27,10 +34,7 @@ def mixture(*components):
 DENSITIES = {
     **{name: rivals.build(name, **parameters) for name, parameters in TRUTHS.items()},
     "weak": rivals.build("gamma_gamma", alpha=30, beta=20, mean=1),
-    "three": mixture((0.05, 8, 0.35), (0.75, 30, 0.95), (0.2, 40, 1.4)),
-    "narrow": mixture((0.7, 1e5, 0.998), (0.3, 4e4, 1.0047)),
-    "bimodal": mixture((0.5, 400, 0.5), (0.5, 400, 1.5)),
-    "dropout": mixture((0.99, 100, 1.01), (0.01, 2, 0.02)),
+    **{name: mixture(*components) for name, components in MIXTURES.items()},
 }
 
 
@@ -40,9 +44,7 @@ def simulate(density, rows, samples=3636, correlation=0.0, seed=0):
     truth = DENSITIES[density]
     if not correlation:
         return truth.draw(rows * samples, rng).reshape(rows, samples)
-    noise = rng.standard_normal((rows, samples))
-    noise[:, 1:] *= np.sqrt(1 - correlation**2)
-    levels = special.ndtr(signal.lfilter([1], [1, -correlation], noise))
+    levels = special.ndtr(autoregression(rng.standard_normal((rows, samples)).T, correlation).T)
     logs = np.linspace(-16, 5, 8000)
     return np.exp(np.interp(levels, truth.cdf(np.exp(logs)), logs))
 
