@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from gpumix import checks
+from gpumix.rows import Array
 from gpumix.scene import open_scene
 from gpumix.scene.survey import beam_profile, centre_of, float_slabs, lit_part
 from gpumix.settings import Camera, Reading, Selection, route
@@ -14,7 +15,7 @@ RINGS = 40
 
 
 def centroid(data: Any, **options: Any) -> xr.Dataset:
-    """The centroid of every frame, in pixels, and its root-mean-square `wander`.
+    """The centroid of every frame, in the frame's coordinates, and its root-mean-square `wander`.
 
     Takes `fit`'s options for reading, the dark, frames, region and mask. Dead and stuck pixels
     are left out, as is the dark surround.
@@ -45,9 +46,10 @@ def centroid(data: Any, **options: Any) -> xr.Dataset:
         "wander_x": ((), np.nanstd(x), "deviation of the centroid along x"),
         "wander": ((), np.hypot(np.nanstd(y), np.nanstd(x)), "root-mean-square beam wander"),
     }
+    units = _length_units([scene.coord_units.get(dim, "1") for dim in scene.dims], rows, columns)
     return xr.Dataset(
         {
-            k: (dims, v, {"long_name": words, "units": "pixel"})
+            k: (dims, v, {"long_name": words, "units": units})
             for k, (dims, v, words) in found.items()
         },
         {"frame": scene.first_frame + scene.frame_step * np.arange(scene.length)},
@@ -86,12 +88,13 @@ def si_by_radius(
         "si_q75": (quartiles[2], "upper quartile of the ring's pixels"),
         "pixels": (counts, "clean pixels in the ring"),
     }
+    units = _length_units([maps[dim].attrs.get("units", "1") for dim in dims], rows, columns)
     result = xr.Dataset(
         {
             k: (("window", "radius"), v, {"long_name": words, "units": "1"})
             for k, (v, words) in found.items()
         },
-        {"radius": ("radius", (rings + 0.5) * width, {"long_name": "radius", "units": "pixel"})},
+        {"radius": ("radius", (rings + 0.5) * width, {"long_name": "radius", "units": units})},
         {"centre": [y, x]},
     )
     return (
@@ -99,3 +102,10 @@ def si_by_radius(
         if "window" in maps.dims
         else result.isel(window=0)
     )
+
+
+def _length_units(stated: list[str], rows: Array, columns: Array) -> str:
+    """Coordinates with no units count pixels only if they step by whole numbers, as bins do."""
+    if set(stated) != {"1"}:
+        return stated[0] if len(set(stated)) == 1 else "1"
+    return "pixel" if all((np.diff(labels) % 1 == 0).all() for labels in (rows, columns)) else "1"

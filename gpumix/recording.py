@@ -24,6 +24,7 @@ class Recording:
     frames: Any
     dims: tuple[str, ...]
     coords: dict[str, Array] = field(default_factory=dict)  # labels along `dims`, where known
+    coord_units: dict[str, str] = field(default_factory=dict)
     frame_rate: float | None = None  # in Hz
     units: str | None = None
     source: str = "array"

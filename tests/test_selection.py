@@ -114,6 +114,21 @@ def test_the_centroid_follows_a_wandering_beam():
     assert track["wander"] == pytest.approx(np.hypot(*shift.std((1, 2, 3))), 0.02)
 
 
+@pytest.mark.parametrize(("stated", "units"), [({"units": "mm"}, "mm"), ({}, "1")])
+def test_coordinates_keep_their_units(tmp_path, stated, units):
+    coords = {dim: (dim, 0.1 * at.ravel(), stated) for dim, at in (("y", Y), ("x", X))}
+    frames = xr.DataArray(FRAMES, coords, ("time", "y", "x"), "frames")
+    frames.to_netcdf(tmp_path / "in.nc", engine="h5netcdf")
+    for data in frames, tmp_path / "in.nc":
+        binned = fit(data, region="2:8,2:8", binning=2, out=tmp_path / "out.zarr", overwrite=True)
+        assert binned.maps["y"].units == binned.maps["x"].units == units
+    assert fit(frames, hot_pixel=True).maps["x"].units == units
+    assert fit(frames, aperture=[1, 2]).maps["aperture"].units == "pixel"
+    assert gpumix.centroid(frames, dark=DARK)["wander"].units == units
+    binned.maps["status"] = 0 * binned.maps["status"]
+    assert binned.si_by_radius()["radius"].units == units
+
+
 def test_si_against_radius_follows_the_truth():
     beam = gpumix.simulate(height=11, width=11, length=1000, seed=1)
     profile = gpumix.fit(beam, keep=2).si_by_radius(width=1)

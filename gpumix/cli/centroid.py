@@ -24,7 +24,9 @@ def run(input: str, as_json: bool, out: str = "", overwrite: bool = False, **opt
         export(track[["centroid_y", "centroid_x"]], out, overwrite)
     found = {name: float(values.mean()) for name, values in track.items()}
     text = (
-        "Centroid at y = {centroid_y:.2f}, x = {centroid_x:.2f}\n"
-        "Wander {wander:.3f} pixels rms ({wander_y:.3f} along y, {wander_x:.3f} along x)\n"
+        "Centroid at y = {centroid_y:.5g}, x = {centroid_x:.5g}\n"
+        "Wander {wander:.3g}{units} rms ({wander_y:.3g} along y, {wander_x:.3g} along x)\n"
     )
-    show(found, text.format_map(found) + track.attrs["notes"], as_json)
+    units = track["wander"].attrs["units"]
+    spelt = {"pixel": " pixels", "1": ""}.get(units, f" {units}")
+    show(found, text.format(**found, units=spelt) + track.attrs["notes"], as_json)

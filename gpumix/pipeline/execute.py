@@ -92,8 +92,11 @@ def _attributes(
 
 
 def _grid(scene: Scene, sides: tuple[int, ...]) -> Grid:
-    names = {"aperture": Variable("aperture radius", "pixel")}
-    coords = {dim: (labels, names.get(dim, Variable(dim))) for dim, labels in scene.coords.items()}
+    names = {"aperture": "aperture radius"}
+    coords = {
+        dim: (labels, Variable(names.get(dim, dim), scene.coord_units.get(dim, "1")))
+        for dim, labels in scene.coords.items()
+    }
     if not scene.window:
         return Grid(scene.dims, scene.shape, coords, sides)
     starts = scene.first_frame + scene.frame_step * np.arange(0, scene.length, scene.window)

@@ -153,6 +153,6 @@ def si_by_radius(
     ax.fill_between(radius, *quartiles, color=BLUE, alpha=0.25, linewidth=0, label="quartiles")
     ax.set(xlim=(0, None), ylim=(0, None))
     legend(ax)
-    about = "about y = {:.1f}, x = {:.1f}".format(*rings.attrs["centre"])
+    about = "about y = {:.4g}, x = {:.4g}".format(*rings.attrs["centre"])
     title = "; ".join(filter(None, [place_name(rings["si"]), about]))
     return finish(ax, title, label(radius), "scintillation index")

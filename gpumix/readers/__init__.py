@@ -98,6 +98,7 @@ def _recording(stored: Stored, source: str, absent: Absent, *, masks: bool = Fal
         frame_rate=_frame_rate(stored),
         units=str(units) if units else None,
         source=source,
+        coord_units=dict(stored.label_units),
     )
     labelled = [dim for dim in recording.dims if dim in stored.labels]
     return replace(recording, coords={dim: np.asarray(stored.labels[dim]) for dim in labelled})

@@ -59,7 +59,7 @@ def _visible_from(path: str, coordinates: Contents) -> Contents:
 
 
 def _described(stored: Stored, coordinates: Contents, source: str) -> Stored:
-    labels, attrs = dict(stored.labels), dict(stored.attrs)
+    labels, label_units, attrs = dict(stored.labels), {}, dict(stored.attrs)
     for name, coordinate in coordinates.items():
         is_clock = is_time(name) or name in stored.axes[stored.time_axis :][:1]
         if is_clock and coordinate.shape[0] in stored.shape and not attrs.get("frame_rate"):
@@ -67,7 +67,10 @@ def _described(stored: Stored, coordinates: Contents, source: str) -> Stored:
             attrs["frame_rate"] = rate_of_times(_values(coordinate, source), unit)
         if name in stored.axes:
             labels[name] = _values(coordinate, source)
-    return replace(stored, labels=labels, attrs=attrs)
+            units = str(coordinate.attrs.get("units") or "")
+            if units and "since" not in units:  # xarray would reopen those as dates, or fail to
+                label_units[name] = units
+    return replace(stored, labels=labels, label_units=label_units, attrs=attrs)
 
 
 def _values(coordinate: Stored, source: str) -> Array:

@@ -20,6 +20,7 @@ class Stored:
     axes: tuple[str, ...] = ()  # empty where the file does not name them
     attrs: Mapping[str, Any] = field(default_factory=dict)  # units, frame_rate, CF packing
     labels: Mapping[str, Sequence[Any] | np.ndarray] = field(default_factory=dict)  # by axis
+    label_units: Mapping[str, str] = field(default_factory=dict)
     index: tuple[int | slice, ...] = ()  # the part that is meant, such as one colour
     either_end_is_time: bool = False
 

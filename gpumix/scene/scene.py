@@ -29,6 +29,7 @@ class Scene:
     whole_frames: Any  # the same times, with every pixel of the recording
     dims: tuple[str, ...]
     coords: dict[str, Array]  # of `dims`, or one number for a dimension that was picked from
+    coord_units: dict[str, str]  # where known
     places: tuple[Array, ...]  # along each of `dims`, in the whole recording
     background: Background
     wanted: Array

@@ -77,6 +77,7 @@ def whole_scene(recording: Recording, camera: Camera, selection: Selection) -> S
         whole_frames=frames,
         dims=recording.dims,
         coords=dict(zip(recording.dims, places, strict=True)) | recording.coords,
+        coord_units=recording.coord_units,
         places=places,
         background=background,
         wanted=_wanted(selection.mask, recording.shape),
@@ -182,6 +183,7 @@ def _apertures(scene: Scene, radii: Any, centre: tuple[float, float] | None) -> 
         frames=_sums_and_peaks(scene.frames, discs),
         dims=("aperture",),
         coords={"aperture": np.atleast_1d(radii)},
+        coord_units={"aperture": "pixel"},
         places=(np.zeros(len(discs), int),),  # so that each equals the same aperture fitted alone
         background=_summed(scene.background, lambda v: np.array([v[disc].sum() for disc in discs])),
         wanted=np.ones(len(discs), bool),
