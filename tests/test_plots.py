@@ -17,6 +17,7 @@ from gpumix.cli import main
 from gpumix.cli.plot import PLOTS
 from gpumix.pipeline.store import save_groups
 from gpumix.plot.files import new_figure
+from gpumix.sweeping.table import headlines
 
 
 @pytest.fixture
@@ -182,6 +183,7 @@ def test_a_swept_frame_gives_medians_over_the_same_pixels(ax):
     clean = (sweep["status"].values == 0).all(0)
     drawn = plot.sweep_curves(sweep, ax=ax).lines[0].get_ydata()
     np.testing.assert_allclose(drawn, np.median(sweep["si"].values[:, clean], 1))
+    np.testing.assert_array_equal(headlines(sweep)["si"], drawn)
 
 
 def test_windows_that_do_not_line_up_all_count(ax):

@@ -11,8 +11,9 @@ from matplotlib.patches import Patch
 
 from gpumix.plot.colours import COLOURS, GREYS, ColourScale, categories
 from gpumix.plot.grids import draw_grid, draw_key, positions
-from gpumix.plot.places import family, locate, place_name, require_kind
+from gpumix.plot.places import locate, place_name, require_kind
 from gpumix.plot.style import BLUE, FLAGGED, INK, UNFITTED, axes, finish, label, legend, plain
+from gpumix.results.families import family
 from gpumix.results.result import Fit
 from gpumix.rows import Array
 

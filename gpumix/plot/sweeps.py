@@ -1,6 +1,5 @@
 """One figure against the settings of a sweep."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from matplotlib.axes import Axes
 
 from gpumix.plot.colours import COLOURS, LOG_RATIO, ColourScale
 from gpumix.plot.grids import draw_grid, draw_key, name_ticks
-from gpumix.plot.places import family, locate, place_name, require_kind, spell
+from gpumix.plot.places import locate, place_name, require_kind, spell
 from gpumix.plot.style import (
     INK,
     PALETTE,
@@ -21,7 +20,7 @@ from gpumix.plot.style import (
     plain,
     significant_digits,
 )
-from gpumix.status import Status
+from gpumix.sweeping.cells import each_cell, swept_axes
 
 LOG_AXIS_RATIO = 20  # between a setting's last value and its first
 MAX_WRITTEN_CELLS = 64
@@ -99,29 +98,6 @@ def sweep_grid(
         colour = INK if norm(value) > 0.6 else "white"
         ax.text(column, row, text, ha="center", va="center", fontsize="small", color=colour)
     return finish(ax, _title(cells, name), *(label(values[dim]) for dim in values.dims[::-1]))
-
-
-def each_cell(sweep: xr.Dataset, name: str) -> xr.Dataset:
-    """A figure and `flagged` over the swept axes, with the series reduced to their median."""
-    cells, swept = family(sweep, name).compute(), swept_axes(sweep)
-    status = cells["status"]
-    series = [dim for dim in status.dims if dim not in swept]
-    if not series:
-        return cells.assign(flagged=status != 0)
-    fitted = cells[name].notnull().any([dim for dim in cells[name].dims if dim not in status.dims])
-    clean, present = fitted & (status == 0), status != Status.MASKED
-    # Cells are alike only over the same series, but windows or inputs may not line up.
-    counted, which = clean.all(swept), "series clean in all cells"
-    if not counted.any() or (present.any(swept) != present.all(swept)).any():
-        counted, which = fitted, "fitted series"
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # for an empty cell
-        median = cells[name].where(counted).median(series, keep_attrs=True)
-    found = {name: median, "flagged": ~clean.any(series)}
-    return xr.Dataset(found, attrs={"over": f"median over the {which}"})
-
-
-def swept_axes(sweep: xr.Dataset) -> list[str]:
-    return [axis for axis in sweep.attrs["axes"] if axis in sweep["status"].dims]
 
 
 def _two_axes(sweep: xr.Dataset, name: str, along: str | None, at: dict[str, Any]) -> xr.Dataset:

@@ -17,9 +17,10 @@ from matplotlib.colors import Colormap, to_hex
 
 from gpumix.plot.colours import COLOURS, GREYS, ColourScale, Look, categories, model_look
 from gpumix.plot.curves import Bars
-from gpumix.plot.places import COMPANIONS, FRAME_DIMS, brightest, family, spell
+from gpumix.plot.places import FRAME_DIMS, brightest, spell
 from gpumix.plot.style import label, significant_digits, with_units
 from gpumix.reporting.thinning import Thinning
+from gpumix.results.families import COMPANIONS, family
 from gpumix.rows import Array
 
 # Before compression, so that the page stays under 25 MB in base 64 whatever the values are.

@@ -6,11 +6,11 @@ import xarray as xr
 from gpumix import plot
 from gpumix.plot.places import spell
 from gpumix.plot.style import significant_digits
-from gpumix.plot.sweeps import each_cell, swept_axes
 from gpumix.reporting import fits
 from gpumix.reporting.cautions import extrapolation
 from gpumix.reporting.story import Story, captioned, figure
 from gpumix.results.markup import Html
+from gpumix.sweeping.cells import each_cell, swept_axes
 
 COLUMNS = {"mean": "mean", "si": "SI", "log_likelihood": "held-out total", "ess": "ESS"}
 PLOTTED = ("si", "fade_probability", "log_likelihood")

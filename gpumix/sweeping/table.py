@@ -1,32 +1,27 @@
 """A sweep's headline numbers, with a row for each cell."""
 
-import numpy as np
 import pandas as pd
 import xarray as xr
+
+from gpumix.sweeping.cells import each_cell
 
 HEADLINES = ("mean", "si", "components_used", "rhat", "ess", "log_likelihood")
 PRINTED_ROWS = 40
 
 
 def headlines(result: xr.Dataset) -> pd.DataFrame:
-    """Medians over each cell's fitted series. The log-likelihood is the mean over folds."""
+    """The log-likelihood is for one fold, as in the table of a comparison."""
     cells = pd.MultiIndex.from_product([result.indexes[dim] for dim in result.attrs["axes"]])
-
-    def by_cell(values: np.ndarray) -> pd.DataFrame:
-        return pd.DataFrame(values.reshape(len(cells), -1), cells)
-
-    columns = {"clean": by_cell(result["status"].values == 0).sum(axis=1)}
+    columns = {"clean": (result["status"].values == 0).reshape(len(cells), -1).sum(1)}
     for name in (name for name in HEADLINES if name in result):
-        values = result[name].values
-        columns[name] = by_cell(values.mean(-1) if name == "log_likelihood" else values).median(
-            axis=1
-        )
-    return pd.DataFrame(columns).reset_index()
+        folds = result[name].sizes.get("fold", 1)
+        columns[name] = each_cell(result, name)[name].values.ravel() / folds
+    return pd.DataFrame(columns, cells).reset_index()
 
 
 def as_text(result: xr.Dataset, table: pd.DataFrame) -> str:
-    series = result["status"].size // len(table)
-    scope = f", medians over {series:,} series" if series > 1 else ""
+    over = each_cell(result, "si").attrs.get("over")
+    scope = f", each a {over}" if over else ""
     return "\n".join(
         [
             f"Sweep of {result.attrs['source']}: {len(table):,} cells{scope}",
