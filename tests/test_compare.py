@@ -139,6 +139,14 @@ def test_one_impossible_sample_neither_saves_nor_sinks_a_model(elsewhere, winner
     assert found["winner"] == winner
 
 
+def test_samples_beyond_a_fitted_cliff_leave_the_scores_finite():
+    x = np.sort(simulate("gamma", 1, 90)[0])  # so that the last fold lies above all the others
+    result = compare(x, models=["lognormal", "exponentiated_weibull"], folds=2)
+    assert result["log_likelihood"][1, 1] < -10_000
+    for name in "log_likelihood", "difference", "difference_error":
+        assert np.isfinite(result[name]).all()
+
+
 def test_curves_and_parameters_describe_the_whole_series():
     x = 300 * simulate("gamma_gamma", 1, 800)[0]
     result = compare(x, models="mixture,gamma,kde", folds=2, method="moments")

@@ -15,6 +15,9 @@ from gpumix.status import Status
 
 MISSING = -1
 BATCH_SAMPLES = 2**21
+# No sample counts as less likely than this. A fit that ends in a cliff would score minus infinity
+# beyond it, which leaves no total, difference or error.
+LEAST_LIKELY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,11 @@ class Split(Rows):
 
     def scores(self, log_density: Array, log_below: Array, log_above: Array) -> Array:
         """Each held-out sample's score in the data's units, from a model's in these units."""
-        in_data_units = log_density - np.log(self.training.scale)[:, None]
-        cases = [self.below, self.above, self.uncensored]
-        return np.select(cases, [log_below, log_above, in_data_units], 0)
+        logs = np.select(
+            [self.below, self.above, self.uncensored], [log_below, log_above, log_density], 0
+        )
+        to_data_units = self.uncensored * np.log(self.training.scale)[:, None]
+        return np.maximum(logs, np.log(LEAST_LIKELY)) - to_data_units
 
 
 def check_folds(folding: Folding, scene: Scene) -> None:

@@ -5,13 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from gpumix.comparison.folds import LEAST_LIKELY
 from gpumix.engines import Engine
 from gpumix.rivals.arrays import log_sum
 from gpumix.rows import Array
 from gpumix.sampling.figures import Figure, evaluate
 from gpumix.summaries.variables import evenly_spaced
-
-TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -43,5 +42,5 @@ class Predictive:
         """(2, row, point): the log of the mean over draws, then Eq. 20's mean of the logs."""
         logs = self.each_draw(figure, points)
         if figure != Figure.LOG_DENSITY:
-            logs = np.log(np.maximum(logs, TINY))
+            logs = np.log(np.maximum(logs, LEAST_LIKELY))
         return np.stack([log_sum(logs) - np.log(logs.shape[2]), logs.mean(2)])

@@ -7,12 +7,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from gpumix.comparison.verdict import CLEAR_ERRORS
 from gpumix.plot.colours import model_look
 from gpumix.plot.densities import draw_histogram, draw_rivals, finish_density
 from gpumix.plot.places import choose, locate, require_kind, series_title
 from gpumix.plot.style import BLUE, FLAGGED, axes, finish, legend
-
-ERRORS = 2  # standard errors on each side of a score
 
 
 def rivals(
@@ -41,7 +40,8 @@ def scores(comparison: xr.Dataset, *, ax: Axes | None = None, **at: Any) -> Axes
     series = _one_series(comparison, at)[["status", "difference", "difference_error", "tied"]]
     series = series.isel(model=np.argsort(-series["difference"].values))
     ax, rows, tied = axes(ax), np.arange(series.sizes["model"]), series["tied"].values == 1
-    difference, reach = series["difference"].values, ERRORS * series["difference_error"].values
+    difference = series["difference"].values
+    reach = CLEAR_ERRORS * series["difference_error"].values
     for words, colour, own in ("best or tied", BLUE, tied), ("clearly worse", FLAGGED, ~tied):
         if (own := own & np.isfinite(difference)).any():
             ax.errorbar(
@@ -55,7 +55,7 @@ def scores(comparison: xr.Dataset, *, ax: Axes | None = None, **at: Any) -> Axes
     ax.set_xlim(1.5 * np.nanmin(difference - reach) - 1, 1.2 * np.nanmax(difference + reach) + 1)
     ax.xaxis.set_major_formatter("{x:,g}")
     legend(ax, loc="upper left")
-    words = f"held-out log-likelihood less the best\n(nats, with {ERRORS} standard errors)"
+    words = f"held-out log-likelihood less the best\n(nats, with {CLEAR_ERRORS} standard errors)"
     return finish(ax, series_title(series), words, "")
 
 
