@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from scipy import stats
-from support.rival_cases import simulate
+from support.rival_cases import comb, simulate
 
 import gpumix
 from gpumix import Status, rivals
@@ -79,6 +79,7 @@ def test_splines_through_a_few_samples_stand_for_them_all(monkeypatch):
     monkeypatch.setattr(scoring, "_log_densities", checked)
     x = [simulate(name, 1, 1200)[0] for name in ("bimodal", "dropout", "k", "narrow")]
     compare(np.transpose([*x, np.rint(20 * x[2])]), models=["mixture", "gamma"], folds=2)
+    compare(comb(4), models=["mixture", "gamma"])
     assert max(errors) < 0.1
 
 

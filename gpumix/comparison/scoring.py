@@ -18,7 +18,7 @@ from gpumix.sampling.tabulate import Table
 from gpumix.settings import Sampler
 
 SCORED_DRAWS = 100
-KNOTS = 64
+KNOTS = 128  # half as many misjudge the valleys between a few narrow modes by several nats
 
 
 def fit_rival(name: str, series: Series, table: Table, method: str) -> Model:

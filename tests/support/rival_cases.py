@@ -31,6 +31,11 @@ def mixture(*components):
     return rivals.build("gamma_mixture", weight=weight, shape=shape, mean=mean)
 
 
+def comb(modes, samples=3636):
+    """Samples of narrow modes with deep valleys between them."""
+    return mixture(*[(1 / modes, 400, 1.35**i) for i in range(modes)]).draw(samples, seed=0)
+
+
 DENSITIES = {
     **{name: rivals.build(name, **parameters) for name, parameters in TRUTHS.items()},
     "weak": rivals.build("gamma_gamma", alpha=30, beta=20, mean=1),
