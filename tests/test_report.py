@@ -256,6 +256,7 @@ def test_detail_is_thinned_until_few_chunks_are_read(tmp_path, monkeypatch, no_f
         "fit --aperture 1, --centre 2,2 --subtract-minimum",
         "compare --hot-pixel --folds 2 --models gamma,k",
         "sweep --hot-pixel --vary gain=default,2 --vary seed=1,2",
+        "sweep --hot-pixel --vary subtract-minimum=false,true",
     ],
 )
 def test_the_command_shown_makes_the_result_again(tmp_path, monkeypatch, command):

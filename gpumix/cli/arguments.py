@@ -76,12 +76,14 @@ def take_model(options: dict[str, Any]) -> dict[str, Any]:
     """Removes the flags of `add_model` from `options`, and returns `prior` and `sampler`."""
     paper = options.pop("paper", False)
     return {
-        kind.__name__.lower(): replace(
-            kind.paper() if paper else kind(),
-            **{f.name: options.pop(f.name) for f in fields(kind) if f.name in options},
-        )
+        kind.__name__.lower(): take_settings(options, kind.paper() if paper else kind())
         for kind in (Prior, Sampler)
     }
+
+
+def take_settings(options: dict[str, Any], base: Settings) -> Any:
+    """`base`, changed by its own flags, which are removed from `options`."""
+    return replace(base, **{f.name: options.pop(f.name) for f in fields(base) if f.name in options})
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -92,6 +94,11 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 def show(values: Any, text: str, as_json: bool) -> None:
     print(json.dumps(_finite(values), indent=2) if as_json else text)
+
+
+def show_result(summary: dict[str, Any], text: str, out: str | None, as_json: bool) -> None:
+    where = f"Wrote {out}" if out else "Nothing was stored; -o does that."
+    show(summary | {"out": out}, f"{text}\n{where}", as_json)
 
 
 def _finite(value: Any) -> Any:

@@ -22,7 +22,7 @@ def run(input: str, as_json: bool, out: str = "", overwrite: bool = False, **opt
     track = gpumix.centroid(input, **options)
     if out:
         export(track[["centroid_y", "centroid_x"]], out, overwrite)
-    found = {name: float(values.mean()) for name, values in track.items()}
+    found = {str(name): float(values.mean()) for name, values in track.items()}
     text = (
         "Centroid at y = {centroid_y:.5g}, x = {centroid_x:.5g}\n"
         "Wander {wander:.3g}{units} rms ({wander_y:.3g} along y, {wander_x:.3g} along x)\n"

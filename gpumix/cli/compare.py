@@ -1,7 +1,14 @@
 from typing import Any
 
 import gpumix
-from gpumix.cli.arguments import add_command, add_json, add_model, add_settings, show, take_model
+from gpumix.cli.arguments import (
+    add_command,
+    add_json,
+    add_model,
+    add_settings,
+    show_result,
+    take_model,
+)
 from gpumix.settings import Camera, Execution, Reading, Selection
 from gpumix.settings.comparison import Contest, Folding
 
@@ -19,5 +26,4 @@ def run(input: str, as_json: bool, **options: Any) -> None:
     model = take_model(options)
     options.setdefault("progress", True)
     result = gpumix.compare(input, **model, **options)
-    where = f"\nWrote {options['out']}" if "out" in options else ""
-    show(result.summary() | {"out": options.get("out")}, f"{result}{where}", as_json)
+    show_result(result.summary(), repr(result), options.get("out"), as_json)

@@ -1,7 +1,14 @@
 from typing import Any
 
 import gpumix
-from gpumix.cli.arguments import add_command, add_json, add_model, add_settings, show, take_model
+from gpumix.cli.arguments import (
+    add_command,
+    add_json,
+    add_model,
+    add_settings,
+    show_result,
+    take_model,
+)
 from gpumix.settings import Camera, Execution, Maps, Reading, Selection
 
 
@@ -20,5 +27,4 @@ def run(input: str, as_json: bool, **options: Any) -> None:
     model = take_model(options)
     options.setdefault("progress", True)
     summary = gpumix.fit(input, **model, **options).summary()
-    where = f"Wrote {options['out']}" if "out" in options else "Nothing was stored; -o does that."
-    show(summary | {"out": options.get("out")}, f"{as_text(summary)}\n{where}", as_json)
+    show_result(summary, as_text(summary), options.get("out"), as_json)

@@ -32,6 +32,7 @@ def run(input: str, as_json: bool, **options: Any) -> None:
 
 def _describe(input: str, reading: Reading) -> dict[str, Any]:
     from gpumix.api import fit_job
+    from gpumix.calibration.calibrate import MIN_SAMPLES
     from gpumix.scene.select import open_recording, whole_scene
 
     recording = open_recording(input, reading)
@@ -48,7 +49,7 @@ def _describe(input: str, reading: Reading) -> dict[str, Any]:
         "units": recording.units,
         "dark": None if recording.dark is None else recording.dark.shape,
     }
-    if recording.length < 10:
+    if recording.length < MIN_SAMPLES:
         return facts
     # With a dark level given, nothing is read.
     scene, pixels = whole_scene(recording, Camera(dark=0), Selection()), math.prod(recording.shape)

@@ -1,8 +1,14 @@
-from dataclasses import fields
 from typing import Any
 
 from gpumix import lark
-from gpumix.cli.arguments import add_command, add_json, add_settings, literal, show
+from gpumix.cli.arguments import (
+    add_command,
+    add_json,
+    add_settings,
+    literal,
+    show_result,
+    take_settings,
+)
 from gpumix.lark.field.settings import KERNELS, RUN_OPTIONS, FieldPrior, FieldSampler, RiskPrior
 from gpumix.settings import Execution, Settings
 
@@ -55,7 +61,8 @@ def run_field(input: str, as_json: bool, **options: Any) -> None:
     from gpumix.lark.field.files import is_table
 
     data: dict[str, Any] = {"points" if is_table(input) else "counts": input}
-    _report(lark.fit_field(**data, **_arguments(options, FieldPrior)), options, as_json)
+    fit = lark.fit_field(**data, **_arguments(options, FieldPrior))
+    show_result(fit.summary(), repr(fit), options.get("out"), as_json)
 
 
 def run_risk(
@@ -86,21 +93,15 @@ def run_risk(
         maps=maps,
         **_arguments(options, RiskPrior),
     )
-    _report(fit, options, as_json)
+    show_result(fit.summary(), repr(fit), options.get("out"), as_json)
 
 
 def _arguments(options: dict[str, Any], prior: type[Settings]) -> dict[str, Any]:
     from gpumix.readers import read_array
 
     arguments: dict[str, Any] = {"progress": True} | options
-    for name, kind in (("prior", prior), ("sampler", FieldSampler)):
-        own = {f.name: arguments.pop(f.name) for f in fields(kind) if f.name in arguments}
-        arguments[name] = kind(**own)
+    arguments["prior"] = take_settings(arguments, prior())
+    arguments["sampler"] = take_settings(arguments, FieldSampler())
     if "." in (kernel := arguments.get("kernel", KERNELS[0])):
         arguments["kernel"] = read_array(kernel)
     return arguments
-
-
-def _report(fit: Any, options: dict[str, Any], as_json: bool) -> None:
-    where = f"Wrote {options['out']}" if "out" in options else "Nothing was stored; -o does that."
-    show(fit.summary() | {"out": options.get("out")}, f"{fit!r}\n{where}", as_json)

@@ -86,4 +86,4 @@ def _axis(text: str) -> tuple[str, Any]:
     name = name.replace("-", "_")
     if re.fullmatch(r"\d+:\d+(:[1-9]\d*)?", values):
         return name, range(*map(int, values.split(":")))
-    return name, [WORDS.get(value, literal(value)) for value in values.split(",")]
+    return name, [WORDS.get(value.lower(), literal(value)) for value in values.split(",")]
