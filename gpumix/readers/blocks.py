@@ -9,13 +9,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpumix.pipeline.slabs import MACHINE_BYTES
+from gpumix.pipeline.slabs import MACHINE_BYTES, Region
 from gpumix.readers.errors import InputError, blaming
 from gpumix.recording import MAX_BYTES
 from gpumix.rows import Array
 
 Shape = tuple[int, ...]
-Region = tuple[slice, ...]
 Absent = Literal["refuse", "missing", "fill"]
 
 MIN_BLOCK_BYTES = 2**22  # below this, a task costs more than its read

@@ -20,33 +20,37 @@ BEFORE_TIME = re.compile(r"^(?!\d{4})([^:]* )?(?=\d\d:)")
 DECORATED_NUMBER = re.compile(r"""[-+$€£('="]*\s?\d[\d.,]*\s?[^\d]{0,4}""")
 
 
-def read_table(path: Path) -> Table:
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise InputError(
-            f"{path} is not UTF-8 text: save it as UTF-8 or, "
-            "for raw binary, give its dtype and shape (raw=)"
-        )
-    table = find_table(text)
-    _check_widths(table)
-    return table
+class TextTable:
+    """A file's table, with its headings, its columns of numbers and their decimal mark."""
+
+    def __init__(self, path: Path) -> None:
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        if "\0" in text:
+            raise InputError(
+                f"{path} is not UTF-8 text: save it as UTF-8 or, "
+                "for raw binary, give its dtype and shape (raw=)"
+            )
+        self.table = table = find_table(text)
+        _check_widths(table)
+        self.headings = [cell.lstrip("# ") for cell in table.names.cells] if table.names else []
+        self.width = max(len(row.cells) for row in table.body)
+        self.numeric = [column for column in range(self.width) if _is_numeric(table, column)]
+        self.mark = decimal_mark(table.body, self.numeric, table.separator)
+
+    def numbers(self, column: int) -> Array:
+        return numbers(self.table.body, column, self.mark)
 
 
 def text_contents(path: Path, with_times: bool = False) -> Contents:
-    table = read_table(path)
-    width = max(len(row.cells) for row in table.body)
-    columns = [column for column in range(width) if is_numeric(table, column)]
-    mark = decimal_mark(table.body, columns, table.separator)
-    headings = [
-        table.names.at(column).lstrip("# ") if table.names else "" for column in range(width)
-    ]
+    text = TextTable(path)
+    headings = (text.headings + [""] * text.width)[: text.width]
     names = distinct(headings)
 
-    rate = _stated_rate(table, mark) or _rate_of_stamps(table)
+    rate = _stated_rate(text.table, text.mark) or _rate_of_stamps(text.table)
     series = {}
-    for column in columns:
-        values, unit = numbers(table.body, column, mark), _unit(table, column, headings[column])
-        leads_others = column == columns[0] and len(columns) > 1
+    for column in text.numeric:
+        values, unit = text.numbers(column), _unit(text.table, column, headings[column])
+        leads_others = column == text.numeric[0] and len(text.numeric) > 1
         if not with_times and _counts_samples(values, headings[column], unit, leads_others):
             rate = rate or clock.rate_of_times(values, unit)
         else:
@@ -71,7 +75,7 @@ def _check_widths(table: Table) -> None:
             )
 
 
-def is_numeric(table: Table, column: int) -> bool:
+def _is_numeric(table: Table, column: int) -> bool:
     cells = [cell for row in table.body if not is_missing(cell := row.at(column))]
     sample = cells[:SAMPLE_LINES]
     if column not in table.filled and not table.names and not all(map(is_number, sample)):

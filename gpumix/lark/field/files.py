@@ -10,8 +10,8 @@ import pandas as pd
 
 from gpumix.lark.field.layers import Areas, Grid, Layer, Points
 from gpumix.readers import read_array
+from gpumix.readers.columns import NamedTable
 from gpumix.readers.formats import TEXT_SUFFIXES
-from gpumix.readers.named_table import NamedTable
 from gpumix.rows import Array
 
 
@@ -21,10 +21,6 @@ def is_path(value: Any) -> bool:
 
 def is_table(path: str | os.PathLike[str]) -> bool:
     return Path(path).suffix.lower() in TEXT_SUFFIXES
-
-
-def open_table(path: str | os.PathLike[str]) -> NamedTable:
-    return NamedTable(Path(path).expanduser())
 
 
 def places_in(table: NamedTable) -> Array:
@@ -45,7 +41,7 @@ def read_layers(
         extent = others.pop().split(",")
     if not is_table(first):
         return [Grid(read_array(first), extent)]
-    table = open_table(first)
+    table = NamedTable(first)
     absent = optional and column not in table
     values = np.ones(len(table.lines)) if absent else table.numbers(column)
     attributes = {name: table.numbers(name) for name in factors if name in table}

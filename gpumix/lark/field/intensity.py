@@ -19,6 +19,7 @@ from gpumix.lark.field.study import Study
 from gpumix.pipeline.layout import Variable
 from gpumix.pipeline.store import Groups
 from gpumix.readers import read_array
+from gpumix.readers.columns import NamedTable
 from gpumix.rows import Array
 from gpumix.settings import Execution
 
@@ -102,7 +103,7 @@ def _raster(name: str, given: Any) -> Array:
 
 def _points_and_species(given: Any, species: Any) -> tuple[Points, Any]:
     if files.is_path(given):
-        table = files.open_table(given)
+        table = NamedTable(given)
         points = Points(files.places_in(table), lines=table.lines)
         labels = table.words("species") if "species" in table else None
     elif isinstance(given, pd.DataFrame):
