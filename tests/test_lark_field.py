@@ -11,6 +11,7 @@ from support.field_worlds import UNIT, gamma_field, pixel_centres, scatter
 import gpumix
 from gpumix.cli import main
 from gpumix.lark import Areas, FieldPrior, FieldSampler, Grid, Points, fit_field
+from gpumix.lark.field import inference
 from gpumix.lark.field.bases import Lattice
 from gpumix.lark.field.design import Design
 from gpumix.lark.field.study import Study
@@ -98,6 +99,14 @@ def test_event_times_get_a_lattice_as_fine_as_their_bursts():
     assert len(fit.plot(ax=Figure().subplots()).collections) == 2  # the band and the events
     coarse = fit_field(times, window=(0, 1000), sampler=SHORT)
     assert coarse.maps["status"].item() & gpumix.Status.UNRESOLVED
+
+
+def test_a_lattice_that_proves_too_coarse_is_refined(monkeypatch):
+    monkeypatch.setattr(inference, "MAX_PILOTS", 0)
+    rng = np.random.default_rng(0)
+    times = rng.normal(rng.uniform(50, 950, (30, 1)), 4, (30, 15)).ravel()
+    sampler = FieldSampler(warmup=40, draws=20, extensions=0)
+    assert fit_field(times, window=(0, 1000), sampler=sampler).maps["lattice_spacing"] < 1000 / 120
 
 
 def test_masked_ground_does_not_count_as_empty():

@@ -5,6 +5,7 @@ Alternating the sampler with fresh counts must then leave the prior as it is.
 """
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -189,6 +190,18 @@ def test_the_gradient_is_that_of_the_density(model, kernel):
         for step in 1e-6 * np.eye(position.shape[1])
     ]
     np.testing.assert_allclose(posterior.gradient(position), np.transpose(numeric), atol=1e-5)
+
+
+def test_global_coordinates_keep_pace_with_a_step_that_stiff_sources_shorten():
+    deviations = np.array([0.1, 1, 0.02])
+    target = SimpleNamespace(
+        globals=2, scales=np.ones(3), stiffness=100, gradient=lambda x: -x / deviations**2,
+        log_density=lambda x: -((x / deviations) ** 2).sum(1) / 2,
+    )  # fmt: skip
+    chains = Chains(target, np.zeros((8, 3)), np.diag(deviations[:2]), np.random.default_rng(0), 16)
+    chains.warm_up(100)
+    assert chains.step < 0.05
+    assert (chains.step * np.diag(chains.root) > 0.1 * deviations[:2]).all()
 
 
 @pytest.mark.parametrize("shape", [0.02, 1, 300])

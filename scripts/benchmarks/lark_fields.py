@@ -63,13 +63,15 @@ def scaling(seeds: range, counts: list[int]) -> None:
 
 
 def gradient() -> None:
-    """The cost of one gradient for two chains. On the smallest lattice it is all overhead."""
+    """One gradient for the default chains. On the smallest lattice it is all overhead."""
     rng = np.random.default_rng(0)
     study = Study([lark.Points(rng.random((1000, 2)))], [lark.Grid([[1.0]], UNIT)])
     for cells in (2, 16, 32, 96):
         lattice = Lattice.over(study.bounds, 1 / cells, 0.25)
         posterior = posterior_of(study, Gaussian(lattice), lark.FieldPrior())
-        position = posterior.start(posterior.scattered(2, rng), rng).astype(np.float32)
+        position = posterior.start(
+            posterior.scattered(lark.FieldSampler().chains, rng), rng
+        ).astype(np.float32)
         began = time.process_time()
         for _ in range(1000):
             posterior.gradient(position)

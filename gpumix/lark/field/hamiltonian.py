@@ -10,13 +10,14 @@ from gpumix.rows import Array
 
 ACCEPTANCE = 0.8
 DURATION = 4.0  # of a mean trajectory, in posterior standard deviations
-STIFFNESS = 6  # a scale is never cut to fewer conditional standard deviations than this
+LEAST_STRIDE = 0.25  # of a global coordinate in one step, in conditional standard deviations
 WINDOW_ENDS = (0.15, 0.3, 0.5, 0.85)  # as fractions of the warm-up
 
 
 class Target(Protocol):
     globals: int  # the leading coordinates, whose covariance is learnt
     scales: Array  # of the others
+    stiffness: int  # the fewest conditional standard deviations that a scale is cut to
 
     def log_density(self, position: Array) -> Array: ...
 
@@ -104,8 +105,8 @@ class Chains(Generic[T]):
         split = self.target.globals
         # Each chain has its own, as each gives the strong clusters to different sources.
         # A coordinate that has moved little may only be slow, so it must also be held firmly.
-        pull = np.sqrt(np.mean([self.target.gradient(each) ** 2 for each in window], 0))
-        free = np.fmax(2 * window.std(0), STIFFNESS / np.maximum(pull, 1e-6))
+        pull = np.sqrt(np.mean([self.target.gradient(each) ** 2 for each in window], 0)).clip(1e-6)
+        free = np.fmax(2 * window.std(0), self.target.stiffness / pull)
         self.scales = np.minimum(free, self.target.scales)
         self.scales[:, :split] = 1
         window = window[..., :split].astype(float)
@@ -113,4 +114,9 @@ class Chains(Generic[T]):
         covariance = centred.T @ centred / len(centred)
         trust = len(centred) / (len(centred) + 10 * len(covariance))
         variances = np.diag(covariance) + 1e-2 * (self.root**2).sum(1)
-        self.root = np.linalg.cholesky(trust * covariance + (1 - trust) * np.diag(variances))
+        covariance = trust * covariance + (1 - trust) * np.diag(variances)
+        # Where the sources keep the step short, the others can go faster for free. The kernel's
+        # width needs that to follow a ridge that is far longer than the window has shown.
+        least = LEAST_STRIDE / self.step / np.sqrt(np.mean(pull[:, :split] ** 2, 0))
+        shortfall = np.fmax(least**2 - np.diag(covariance), 0)
+        self.root = np.linalg.cholesky(covariance + np.diag(shortfall))

@@ -71,12 +71,10 @@ def infer(
         return Chains(posterior, position, posterior.first_root(), rng, steps, tick)
 
     if study.regions is None:
-        chains = _on_fitting_lattice(start, study, median_width(study, prior), sampler.cells)
-    elif isinstance(kernel, str):
-        chains = start(Adjacency(Regions(study.regions)))
-    else:
-        chains = start(Matrix(Regions(study.regions), kernel))
-    return _run(chains, sampler)
+        return _on_fitting_lattice(start, study, median_width(study, prior), sampler)
+    regions = Regions(study.regions)
+    smoother = Adjacency(regions) if isinstance(kernel, str) else Matrix(regions, kernel)
+    return _run(start(smoother), sampler)
 
 
 def _check_size(smoother: Smoother, sampler: FieldSampler) -> None:
@@ -89,37 +87,63 @@ def _check_size(smoother: Smoother, sampler: FieldSampler) -> None:
 
 
 def _on_fitting_lattice(
-    start: Callable[..., Chains[Posterior]], study: Study, width: float, cells: int | None
-) -> Chains[Posterior]:
+    start: Callable[..., Chains[Posterior]], study: Study, width: float, sampler: FieldSampler
+) -> Draws:
     """Short runs on ever finer lattices, until one is fine enough for the field that they find."""
-    coarsest, finest = (study.side / (cells or each) for each in CELLS[len(study.bounds)])
+    coarsest, finest = (study.side / (sampler.cells or each) for each in CELLS[len(study.bounds)])
+
+    def refitted(chains: Chains[Posterior], values: dict[str, Array]) -> Chains[Posterior]:
+        smoother = _suitable_smoother(chains.target, values, finest, study.side)
+        return start(smoother, chains.position[:, : chains.target.globals].astype(float))
+
     margin = min(MARGIN_WIDTHS * width, study.side)
-    smoother = Gaussian(Lattice.over(study.bounds, coarsest, margin))
-    chains = start(smoother)
+    chains = start(Gaussian(Lattice.over(study.bounds, coarsest, margin)))
     for _ in range(MAX_PILOTS):
-        pilot, spacing = chains.target, smoother.basis.spacing
+        pilot = chains.target
         visited = chains.warm_up(PILOT_ITERATIONS, PILOT_STEPS)[PILOT_ITERATIONS // 2 :]
         values = _record(pilot, np.concatenate(visited))
-        wanted = max(_wanted_spacing(pilot, values), finest)
-        shape = float(np.median(values["shape"]))
+        chains = refitted(chains, values)
         # Chains that were stuck cannot have told how few sources the field needs.
-        settled = wanted > spacing / 1.5 and (smoother.shifts or shape > STICKY_SHAPE / 3)
-
-        margin = MARGIN_WIDTHS * np.quantile(smoother.axis_widths(values["kernel"])[1], 0.75)
-        lattice = Lattice.over(study.bounds, min(wanted, spacing), min(margin, study.side))
-        shape *= lattice.spacing ** len(lattice.shape) / smoother.source_size
-        roaming = shape < STICKY_SHAPE
-        smoother = RoamingGaussian(lattice, ROAMING_SHAPE / shape) if roaming else Gaussian(lattice)
-        chains = start(smoother, chains.position[:, : pilot.globals].astype(float))
-        if settled:
+        free = pilot.smoother.shifts or np.median(values["shape"]) > STICKY_SHAPE / 3
+        if free and _spacing(chains.target) > _spacing(pilot) / 1.5:
             break
-    return chains
+    draws = _run(chains, sampler)
+    if draws.unresolved and _spacing(chains.target) > finest:  # the pilots misjudged it
+        draws = _run(refitted(chains, _pooled(draws.values)), sampler)
+    return draws
+
+
+def _gaussian(posterior: Posterior) -> Gaussian:
+    assert isinstance(posterior.smoother, Gaussian)
+    return posterior.smoother
+
+
+def _spacing(posterior: Posterior) -> float:
+    return _gaussian(posterior).basis.spacing
+
+
+def _pooled(values: dict[str, Array]) -> dict[str, Array]:
+    return {name: np.concatenate(chains) for name, chains in values.items()}
+
+
+def _suitable_smoother(
+    posterior: Posterior, values: dict[str, Array], finest: float, widest_margin: float
+) -> Gaussian:
+    """For the field that some draws show. Its lattice is no coarser than theirs."""
+    old = _gaussian(posterior)
+    spacing = min(max(_wanted_spacing(posterior, values), finest), old.basis.spacing)
+    margin = MARGIN_WIDTHS * np.quantile(old.axis_widths(values["kernel"])[1], 0.75)
+    lattice = Lattice.over(old.basis.bounds, spacing, min(margin, widest_margin))
+    shape = float(np.median(values["shape"])) * (spacing ** len(lattice.shape) / old.source_size)
+    if shape >= STICKY_SHAPE:
+        return Gaussian(lattice)
+    width = math.exp(np.median(values["kernel"][:, 0]))
+    return RoamingGaussian(lattice, ROAMING_SHAPE / shape, width)
 
 
 def _wanted_spacing(posterior: Posterior, values: dict[str, Array]) -> float:
     """The kernel's narrow width, or infinity where a finer lattice would show nothing more."""
-    smoother = posterior.smoother
-    assert isinstance(smoother, Gaussian)
+    smoother = _gaussian(posterior)
     lattice = smoother.basis
     cells = np.prod(np.maximum(sides(lattice.bounds) / lattice.spacing, 1))
     cluster_size = np.median(values["cases"][:, 0] / values["shape"]) / cells
@@ -174,10 +198,9 @@ def _run(chains: Chains[Posterior], sampler: FieldSampler) -> Draws:
             values = {name: np.hstack([values[name], more[name]])[:, 1::2] for name in values}
         rhat, ess = _diagnose(posterior, values)
 
-    unresolved = False
-    if isinstance(posterior.smoother, Gaussian):
-        wanted = _wanted_spacing(posterior, {k: np.concatenate(v) for k, v in values.items()})
-        unresolved = wanted < posterior.smoother.basis.spacing / 1.9
+    unresolved = isinstance(posterior.smoother, Gaussian) and (
+        _wanted_spacing(posterior, _pooled(values)) < _spacing(posterior) / 1.9
+    )
     return Draws(posterior, values, rhat, ess, unresolved)
 
 

@@ -17,6 +17,10 @@ from gpumix.lark.field.smoothers import Pullback, Smoother
 from gpumix.lark.field.sources import GATE_SD, Sources, coordinates
 from gpumix.rows import Array
 
+# A scale is never cut to fewer conditional standard deviations than this. Where sources trade
+# places, a step that suits the one that was slowed down would be too long for its successor.
+STIFFNESS, TRADING_STIFFNESS = 6, 40
+
 
 @dataclass(frozen=True)
 class GammaSizes:
@@ -77,7 +81,9 @@ class Posterior:
         self.terms = len(priors.exposures)
         self.globals = self.terms + len(priors.centre)
         lengths = [self.globals, smoother.sources, smoother.sources, smoother.shifts]
-        self.scales = np.repeat([1, 1, GATE_SD, 1], lengths)
+        # The gates of a few strong sources are stiff, and at full speed they trap a chain.
+        self.scales = np.repeat([1, 1, GATE_SD / 2 if smoother.shifts else GATE_SD, 1], lengths)
+        self.stiffness = TRADING_STIFFNESS if smoother.trades_places else STIFFNESS
         self._body, self._gate, self._shifts = starmap(slice, pairwise(accumulate(lengths)))
         self.excess = design.excess[:, : self.terms - 1]
         everyone = design.everyone
@@ -86,7 +92,7 @@ class Posterior:
         self._reach = design.latent[everyone].sum(0) / priors.exposures[0]
         self._contrasts = helmert(self.terms)
         self._starts = np.flatnonzero(np.diff(design.observation, prepend=-1))
-        self._transposed = design.latent.T.tocsr()
+        self._transposed = design.latent.T
 
     def start(self, around: Array, rng: np.random.Generator) -> Array:
         """Positions with the given global coordinates, and sources drawn roughly to fit the data.
@@ -180,7 +186,7 @@ class Posterior:
 
     def _rows(self, state: State) -> tuple[Array, Array, Array | float]:
         """Each row's expected cases, its latent exposure, and its relative factors' effect."""
-        latent = np.array([self.design.latent @ field for field in state.field])
+        latent = np.ascontiguousarray((self.design.latent @ state.field.T).T)
         rows = state.coefficients[:, :1] * latent
         if self.terms > 1:
             rows += state.coefficients[:, 1:] @ self.excess.T
@@ -203,6 +209,6 @@ class Posterior:
             by_rows = by_rows[:, self.design.observation]
             by_ratios = (by_rows * rows) @ self._relative
             by_rows *= multipliers
-        by_field = np.array([self._transposed @ each for each in by_rows])
+        by_field = np.ascontiguousarray((self._transposed @ by_rows.T).T)
         by_terms = np.concatenate([np.vecdot(by_rows, latent)[:, None], by_rows @ self.excess], 1)
         return by_field * state.coefficients[:, :1], by_terms * state.coefficients, by_ratios

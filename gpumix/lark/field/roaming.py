@@ -16,13 +16,14 @@ from gpumix.lark.field.smoothers import Gaussian, Pullback
 from gpumix.rows import Array
 
 MIN_HOMES = 6  # along an axis
+TRADING_WIDTH = 0.3  # of the kernel, over the distance between homes
 NEAR = np.arange(-1, 2)
 
 
 class RoamingGaussian(Gaussian):
     """A source's shift is standard normal, in units of the distance between homes."""
 
-    def __init__(self, lattice: Lattice, cells_per_source: float) -> None:
+    def __init__(self, lattice: Lattice, cells_per_source: float, width: float = 0) -> None:
         super().__init__(lattice)
         lengths = np.array(lattice.shape)
         homes = np.ceil(lengths / cells_per_source ** (1 / len(lengths))).astype(int)
@@ -30,6 +31,7 @@ class RoamingGaussian(Gaussian):
         self._plots = Raster.even(np.outer(lengths, [0, 1]), homes)
         self._homes = self._plots.centres().T
         self._range = (lengths / homes)[:, None]
+        self.trades_places = width > TRADING_WIDTH * lattice.spacing * self._range.mean()
         self.sources, self.shifts = int(homes.prod()), self._homes.size
         self._cells = lattice.size / self.sources
         self.source_size *= self._cells

@@ -70,10 +70,10 @@ class RiskPrior(LatentPrior):
 class FieldSampler(Settings):
     """How long the chains run, and on how fine a lattice."""
 
-    chains: int = setting(2, whole(1, 64), "independent chains", "N")
-    warmup: int = setting(150, whole(20, 10**5), "iterations that tune a chain", "N")
-    draws: int = setting(300, whole(4, 10**5), "draws kept from a chain", "N")
-    extensions: int = setting(3, whole(0, 8), "how often an unconverged run is doubled", "N")
+    chains: int = setting(4, whole(1, 64), "independent chains", "N")
+    warmup: int = setting(100, whole(20, 10**5), "iterations that tune a chain", "N")
+    draws: int = setting(150, whole(4, 10**5), "draws kept from a chain", "N")
+    extensions: int = setting(4, whole(0, 8), "how often an unconverged run is doubled", "N")
     cells: int | None = setting(
         None,
         whole(2, 50_000),

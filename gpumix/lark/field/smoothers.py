@@ -23,6 +23,7 @@ MAX_COLUMNS = 100_000
 
 class Smoother(ABC):
     shifts = 0  # coordinates that move the sources
+    trades_places = False  # whether a source often takes over another's cluster
     source_size = 1.0  # in the units that a source's shape and scale refer to
     roughness = 1.0  # the field's squared contrast if the sources' shape, and any width, is 1
 
