@@ -54,6 +54,8 @@ def scores(comparison: xr.Dataset, *, ax: Axes | None = None, **at: Any) -> Axes
     ax.set_xscale("symlog", linthresh=10, linscale=1.5)
     ax.set_xlim(1.5 * np.nanmin(difference - reach) - 1, 1.2 * np.nanmax(difference + reach) + 1)
     ax.xaxis.set_major_formatter("{x:,g}")
+    if ax.get_xlim()[0] < -1000:  # the labels would collide
+        ax.tick_params("x", labelrotation=45)
     legend(ax, loc="upper left")
     words = f"held-out log-likelihood less the best\n(nats, with {CLEAR_ERRORS} standard errors)"
     return finish(ax, series_title(series), words, "")
