@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from scipy import stats
-from support.rival_cases import simulate
+from support.rival_cases import comb, simulate
 
 import gpumix
 from gpumix import Status, rivals
@@ -79,6 +79,7 @@ def test_splines_through_a_few_samples_stand_for_them_all(monkeypatch):
     monkeypatch.setattr(scoring, "_log_densities", checked)
     x = [simulate(name, 1, 1200)[0] for name in ("bimodal", "dropout", "k", "narrow")]
     compare(np.transpose([*x, np.rint(20 * x[2])]), models=["mixture", "gamma"], folds=2)
+    compare(comb(4), models=["mixture", "gamma"])
     assert max(errors) < 0.1
 
 
@@ -137,6 +138,14 @@ def test_one_impossible_sample_neither_saves_nor_sinks_a_model(elsewhere, winner
     scores[0, 1, 7] = -np.inf
     found = judge(scores, np.ones((1, 600), bool), scores.reshape(1, 2, 6, -1).sum(3))
     assert found["winner"] == winner
+
+
+def test_samples_beyond_a_fitted_cliff_leave_the_scores_finite():
+    x = np.sort(simulate("gamma", 1, 90)[0])  # so that the last fold lies above all the others
+    result = compare(x, models=["lognormal", "exponentiated_weibull"], folds=2)
+    assert result["log_likelihood"][1, 1] < -10_000
+    for name in "log_likelihood", "difference", "difference_error":
+        assert np.isfinite(result[name]).all()
 
 
 def test_curves_and_parameters_describe_the_whole_series():

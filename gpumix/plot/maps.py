@@ -11,8 +11,9 @@ from matplotlib.patches import Patch
 
 from gpumix.plot.colours import COLOURS, GREYS, ColourScale, categories
 from gpumix.plot.grids import draw_grid, draw_key, positions
-from gpumix.plot.places import family, locate, place_name, require_kind
+from gpumix.plot.places import locate, place_name, require_kind
 from gpumix.plot.style import BLUE, FLAGGED, INK, UNFITTED, axes, finish, label, legend, plain
+from gpumix.results.families import family
 from gpumix.results.result import Fit
 from gpumix.rows import Array
 
@@ -153,6 +154,6 @@ def si_by_radius(
     ax.fill_between(radius, *quartiles, color=BLUE, alpha=0.25, linewidth=0, label="quartiles")
     ax.set(xlim=(0, None), ylim=(0, None))
     legend(ax)
-    about = "about y = {:.1f}, x = {:.1f}".format(*rings.attrs["centre"])
+    about = "about y = {:.4g}, x = {:.4g}".format(*rings.attrs["centre"])
     title = "; ".join(filter(None, [place_name(rings["si"]), about]))
     return finish(ax, title, label(radius), "scintillation index")
