@@ -66,6 +66,14 @@ def test_the_mixture_scores_as_a_fit_to_the_other_folds_does():
     assert (result["paper_log_likelihood"] < result["log_likelihood"]).all()
 
 
+def test_the_chain_of_a_fold_finds_every_mode():
+    brief, patient = (
+        compare(comb(7), models=["mixture", "gamma"], sampler=gpumix.Sampler(warmup=warmup))
+        for warmup in (gpumix.Sampler().warmup, 1500)
+    )
+    assert abs((brief - patient)["log_likelihood"][0].sum()) < 4
+
+
 def test_splines_through_a_few_samples_stand_for_them_all(monkeypatch):
     interpolated, errors = scoring._log_densities, []
 

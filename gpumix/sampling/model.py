@@ -122,7 +122,8 @@ def starting_states(problems: Problems, prior: Priors, chains: int) -> Array:
     concentration = _each(prior, "concentration")[:, None]
     states = np.empty((len(models), chains, size, 4))
     for chain in range(chains):
-        groups = min((3, 6, 2, 9)[chain % 4], size)
+        # Components merge far sooner than they split, and no other chain would expose a lone one.
+        groups = min((3, 6, 2, 9)[chain % 4] if chains > 1 else 20, size)
         marks = problems.series.quantiles(
             np.linspace(0.002, 0.998, 2 * groups + 1), uncensored=True
         )
