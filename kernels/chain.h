@@ -53,6 +53,7 @@ INLINE void advance_chain(const Model& model, const Table& table, int chain, Sch
     if (STEPS & 2) keep_in_step();
     move_sticks(dice, model, table, sticks, components, densities, space.sticks);
     team_sync();
+    if (STEPS & 8) keep_in_step();
     allocate(dice, table, densities, size, space.gibbs.tallies);
 
     int since = iteration + 1 - schedule.first_kept;

@@ -2,19 +2,21 @@
 #include "chain.h"
 #include "mixture.h"
 
-// An item is one chain of one series. Arrays are in C order:
+// An item is one chain of one series, and the series are taken in `order`. Arrays are in C order:
 //   values, logs, counts  (series, node)
 //   states                (series, chain, component)
 //   draws                 (series, chain, draw, component)
-CREW_KERNEL advance_chains(int first, int last, const Model* models, const double* values,
-                      const double* logs, const int* counts, int nodes, int chains, int begin,
-                      int end, int first_kept, int thin, int kept, Component* states, Part* draws,
-                      float* log_likelihoods, Accepted* accepted) {
-  each_team_in_crews<ChainSpace>(first, last, [&](i64 item, ChainSpace& space) {
-    i64 series = item / chains, row = series * nodes;
+CREW_KERNEL advance_chains(int first, int last, const int* order, const Model* models,
+                           const double* values, const double* logs, const int* counts, int nodes,
+                           int chains, int begin, int end, int first_kept, int thin, int kept,
+                           Component* states, Part* draws, float* log_likelihoods,
+                           Accepted* accepted) {
+  each_team_in_crews<ChainSpace>(first, last, [&](int place, ChainSpace& space) {
+    int chain = place % chains;
+    i64 series = order[place / chains], item = series * chains + chain, row = series * nodes;
     const Model& model = models[series];
     Table table(model, values + row, logs + row, counts + row);
-    advance_chain(model, table, item % chains, {begin, end, first_kept, thin}, space,
+    advance_chain(model, table, chain, {begin, end, first_kept, thin}, space,
                   states + item * model.size(), draws + item * kept * model.size(),
                   log_likelihoods + item * kept, accepted[item]);
   });

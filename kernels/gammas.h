@@ -5,8 +5,16 @@
 // Loops over the components run to the end of a block, so their arrays are padded.
 constexpr int COMPONENT_ROOM = (MAX_COMPONENTS + BLOCK - 1) / BLOCK * BLOCK;
 
+// The limit lets a GPU's compiler see that one pass is enough.
 template <class Visit>
-INLINE void each_component(int count, Visit visit) { each_point({0, count}, visit); }
+INLINE void each_component(int count, Visit visit) {
+  each_point({0, at_most(count, COMPONENT_ROOM)}, visit);
+}
+
+template <class Term>
+INLINE float sum_own_components(int count, Term term) {
+  return sum_own_points({0, at_most(count, COMPONENT_ROOM)}, term);
+}
 
 // A uniform with all 32 bits near zero, for the tails that its logarithm makes.
 INLINE float log_uniform(u32 word) { return log_f((float(int(word >> 1)) + 0.5f) * 0x1p-31f); }

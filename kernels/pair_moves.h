@@ -10,18 +10,17 @@ struct PairSpace {  // shared by a team
 };
 
 // Tries the move to proposals i and AHEAD + i from components j and k.
-INLINE bool try_move(const Table& table, const Proposals& proposals, int i, float log_level,
+INLINE bool try_move(const Table& table, const Proposals& proposals, int i,
                      Components& components, int j, int k, Densities& densities) {
   int other = Proposals::AHEAD + i, lower = at_most(j, k), upper = at_least(j, k);
   // The weights' prior (see swaps.h) changes between the two labels.
   double shift = proposals.weight[upper == j ? i : other] - components.weight[upper];
-  double gain = proposals.gain[i], loss = proposals.loss[i];
-#pragma unroll 1
-  for (int l = lower + 1; l <= upper; ++l)
-    gain *= components.onward[l], loss *= components.onward[l] + shift;
-  float log_prior = (proposals.log_prior[i] - components.log_prior[j]) +
-                    (proposals.log_prior[other] - components.log_prior[k]);
-  float needed = log_level - log_prior - rough_log_f(float(quotient(gain, loss)));
+  auto between = [&](int l) { return (l > lower) & (l <= upper); };
+  float log_prior = sum_own_components(upper + 1, [&](int l) {
+    double onward = components.onward[l];
+    float change = rough_log_f(quotient(float(onward), float(onward + shift)));
+    return between(l) ? change : 0;
+  });
 
   Row<float> density_j, density_k, total, scratch_j, scratch_k;
   proposals.evaluate(i, table, density_j);
@@ -31,8 +30,8 @@ INLINE bool try_move(const Table& table, const Proposals& proposals, int i, floa
     float others = at_least(densities.total[n] - old_j[n] - old_k[n], 0.0f);
     return total[n] = others + density_j[n] + density_k[n];
   };
-  // A NaN is a rejection.
-  if (!(table.log_likelihood_ratio(proposed, densities.total) > needed)) return false;
+  float log_ratio = table.log_likelihood_ratio(proposed, densities.total, log_prior);
+  if (!(log_ratio > proposals.needed[i])) return false;  // a NaN is a rejection
 
   each_slot(table.slots, [&](int n) { densities.total[n] = total[n]; });
   densities.remember(j, density_j);
@@ -40,8 +39,7 @@ INLINE bool try_move(const Table& table, const Proposals& proposals, int i, floa
   team_sync();  // every lane has read what is about to change
   for (int side = lane(); side < 2; side += WIDTH)
     components.take(side ? k : j, proposals, side ? other : i);
-#pragma unroll 1
-  for (int l = lower + 1 + lane(); l <= upper; l += WIDTH) components.onward[l] += shift;
+  each_component(upper + 1, [&](int l) { components.onward[l] += between(l) ? shift : 0; });
   team_sync();
   return true;
 }
@@ -77,8 +75,8 @@ INLINE int move_pairs(const Dice& dice, const Model& model, const Table& table,
       for (u32 moved = 0; m < end; ++m) {
         int i = m - start, j = noise.first[m], k = noise.second[m];
         if (moved & (bit(j) | bit(k))) break;
-        if (proposals.gain[i] == 0) continue;
-        if (try_move(table, proposals, i, noise.log_level[m], components, j, k, densities)) {
+        if (!(proposals.needed[i] < OUT_OF_REACH)) continue;
+        if (try_move(table, proposals, i, components, j, k, densities)) {
           moved |= bit(j) | bit(k);
           ++accepted;
         }

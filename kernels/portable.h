@@ -39,6 +39,10 @@ INLINE T team_sum(T value) {
   return value;
 }
 
+#if __CUDA_ARCH__ >= 800
+INLINE int team_sum(int value) { return __reduce_add_sync(ALL_LANES, value); }
+#endif
+
 INLINE bool team_any(bool value) { return __any_sync(ALL_LANES, value); }
 
 // Unused slots hold empty nodes: visiting them all keeps the indices static.
@@ -49,8 +53,7 @@ INLINE void each_slot(int, Visit visit) {
 }
 
 template <class T, class Term>
-INLINE T sum_nodes(int slots, Term term) {
-  T sum = 0;
+INLINE T sum_nodes(int slots, Term term, T sum = 0) {  // each lane may start its own sum
   each_slot(slots, [&](int slot) { sum += term(slot); });
   return team_sum(sum);
 }
@@ -61,10 +64,10 @@ INLINE void each_point(Span span, Visit visit) {
 }
 
 template <class Term>
-INLINE float sum_points(Span span, Term term) {
+INLINE float sum_own_points(Span span, Term term) {
   float sum = 0;
   each_point(span, [&](int i) { sum += term(i); });
-  return team_sum(sum);
+  return sum;
 }
 
 template <int COUNT, class Visit>
@@ -151,7 +154,7 @@ INLINE void each_slot(int slots, Visit visit) {
 
 // The order of additions is spelled out, so that it vectorises without -ffast-math.
 template <class T, class Term>
-INLINE T sum_nodes(int slots, Term term) {
+INLINE T sum_nodes(int slots, Term term, T start = 0) {
   T sum[VECTOR] = {}, half[8], quarter[4];
   for (int base = 0; base < slots; base += VECTOR) {
 #pragma omp simd
@@ -161,7 +164,7 @@ INLINE T sum_nodes(int slots, Term term) {
   for (int i = 0; i < 8; ++i) half[i] = sum[i] + sum[i + 8];
 #pragma omp simd
   for (int i = 0; i < 4; ++i) quarter[i] = half[i] + half[i + 4];
-  return (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]);
+  return (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]) + start;
 }
 
 template <class Visit>
@@ -170,7 +173,7 @@ INLINE void each_point(Span span, Visit visit) {
 }
 
 template <class Term>
-INLINE float sum_points(Span span, Term term) {
+INLINE float sum_own_points(Span span, Term term) {
   return sum_nodes<float>(span.end - span.begin, [&](int i) { return term(span.begin + i); });
 }
 
@@ -248,6 +251,9 @@ struct alignas(WIDTH == 1 ? 64 : 16) Row {  // one value for each of this lane's
 };
 
 INLINE int node_in(int slot) { return slot * WIDTH + lane(); }
+
+template <class Term>
+INLINE float sum_points(Span span, Term term) { return team_sum(sum_own_points(span, term)); }
 
 template <class Test>
 INLINE bool any_node(int slots, Test test) {

@@ -84,18 +84,21 @@ struct Pair {
   }
 };
 
+constexpr float OUT_OF_REACH = 1e30f;
+
 // The next few moves, worked out side by side on the guess that those before them fail.
 // Move `start + i` proposes entries i and AHEAD + i.
 struct Proposals : Bank<BLOCK> {
   static constexpr int AHEAD = BLOCK / 2;
-  double gain[AHEAD], loss[AHEAD];  // the Jacobian and Hastings factor; no gain if out of bounds
+  double log_prior_before[BLOCK], factor[AHEAD];  // the Jacobian and Hastings's; 0 out of bounds
+  float needed[AHEAD];  // what the likelihood and the weights' prior must gain, in logs
 
   INLINE void prepare(const Model& model, const Table& table, const Components& components,
                       const MoveNoise& noise, int start, double min_weight) {
     float samples = model.samples;
     for (int i = lane(); i < BLOCK; i += WIDTH) {
       int k = (i < AHEAD ? noise.first : noise.second)[start + i % AHEAD];
-      weight[i] = components.weight[k];
+      weight[i] = components.weight[k], log_prior_before[i] = components.log_prior[k];
       shape[i] = components.shape[k], mean[i] = components.mean[k];
     }
     team_sync();
@@ -110,10 +113,17 @@ struct Proposals : Bank<BLOCK> {
       bool allowed = (pair.within() > 0) & (at_most(weight[i], weight[other]) > min_weight) &
                      model.allows(shape[i], mean[i]) & model.allows(shape[other], mean[other]);
       double top = hastings * pair.balance() * shape[i] * shape[other] * old_bottom;
-      gain[i] = allowed ? top : 0;
-      loss[i] = old_top * pair.within();
+      double ratio = quotient(top, old_top * pair.within());
+      factor[i] = allowed ? ratio : 0;
     });
     team_sync();
     describe(BLOCK, model, table);
+    team_sync();
+    each_lane<AHEAD>([&](int i) {
+      auto gain = [&](int entry) { return log_prior[entry] - log_prior_before[entry]; };
+      float own = factor[i], level = noise.log_level[start + i];
+      float rest = level - float(gain(i) + gain(AHEAD + i)) - rough_log_f(own);
+      needed[i] = own > 0 ? rest : OUT_OF_REACH;
+    });
   }
 };

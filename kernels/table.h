@@ -32,14 +32,13 @@ struct Table {
   INLINE bool censored() const { return below + above > 0; }
 
   // A sum of log ratios: a difference of two log-likelihoods would drown in float32.
+  // Each lane may bring a term of its own, which saves a second sum over the team.
   template <class Density>
-  INLINE float log_likelihood_ratio(Density proposed, const Row<float>& current) const {
-    if (WIDTH > 1 && few)
-      return sum_nodes<float>(slots, [&](int i) {
-        return count[i] * rough_log_f(quotient(proposed(i), current[i]));
-      });
-    return sum_nodes<float>(slots,
-                            [&](int i) { return count[i] * log_ratio_f(proposed(i), current[i]); });
+  INLINE float log_likelihood_ratio(Density proposed, const Row<float>& current,
+                                    float own = 0) const {
+    auto rough = [&](int i) { return count[i] * rough_log_f(quotient(proposed(i), current[i])); };
+    auto fine = [&](int i) { return count[i] * log_ratio_f(proposed(i), current[i]); };
+    return WIDTH > 1 && few ? sum_nodes(slots, rough, own) : sum_nodes(slots, fine, own);
   }
 };
 

@@ -70,10 +70,10 @@ MISTAKES = {
     "Eq. 17 as printed": ("paper", "log_ratio + log_hastings", "log_ratio - log_hastings"),
     "no Jacobian": (
         "default",
-        "gain = proposals.gain[i], loss = proposals.loss[i]",
-        "gain = 1, loss = 1",
+        "allowed ? ratio : 0",
+        "allowed",
     ),
-    "no stick prior": ("default", "components.onward[l] + shift;", "components.onward[l];"),
+    "no stick prior": ("default", "between(l) ? change : 0", "0.0f"),
     "stale proposals": ("default", "if (moved & (bit(j) | bit(k))) break;", ""),
     "free swaps": ("default", "at_least(swapped, onward[k + 1])", "onward[k + 1]"),
     "ceiling ignored": ("censored", "censored(tallies.above[k], NODE_ABOVE)", "0"),

@@ -3,6 +3,7 @@
 import tracemalloc
 from collections import Counter
 from functools import cache
+from pathlib import Path
 
 import dask.array
 import numpy as np
@@ -13,7 +14,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.recordings import assert_same, short_fit, stack
 from test_readers_stacks import STACK, WRITERS, write_video
-from zarr.storage import LocalStore
 
 import gpumix
 from gpumix import readers
@@ -120,14 +120,14 @@ def test_each_chunk_is_read_a_few_times(layout, selection, tmp_path, monkeypatch
 @pytest.mark.parametrize("layout", ["frames", "tiles", "rows", "one"])
 def test_a_plain_fit_fetches_each_chunk_file_once(layout, tmp_path, monkeypatch):
     array = zarr.create_array(tmp_path / "in.zarr", data=FRAMES + 1, **LAYOUTS[layout])
-    reads, get = Counter(), LocalStore.get
+    reads, read_bytes = Counter(), Path.read_bytes
 
-    async def counting(store, key, *args, **options):
-        reads[key] += key.startswith("c/")
-        return await get(store, key, *args, **options)
+    def counting(path):  # Zarr's own store reads this way too
+        reads[path] += path.is_relative_to(tmp_path / "in.zarr" / "c")
+        return read_bytes(path)
 
     shrink_slabs(monkeypatch, 2000)
-    monkeypatch.setattr(LocalStore, "get", counting)
+    monkeypatch.setattr(Path, "read_bytes", counting)
     short_fit(tmp_path / "in.zarr", dark=0, tile=36)
     assert (max(reads.values()), reads.total()) == (1, array.nchunks)
 

@@ -15,7 +15,13 @@ from gpumix.rows import Array
 if TYPE_CHECKING:
     from gpumix.sampling.model import Problems
 
-ITERATIONS_PER_LAUNCH = 200  # short enough for Ctrl-C and for a desktop GPU's watchdog
+ITERATIONS_PER_LAUNCH = 200  # of a full batch: short enough for Ctrl-C and a desktop's watchdog
+
+
+def _slowest_first(counts: Array) -> Array:
+    """Chains that keep in step wait for each other, so those of a like cost go together. Censored
+    samples cost most, and then large counts."""
+    return np.lexsort([-counts.max(1), -np.count_nonzero(counts[:, :2], axis=1)]).astype(np.int32)
 
 
 class Schedule(NamedTuple):
@@ -91,16 +97,18 @@ class Engine(ABC):
         series, chains, components, _ = states.shape
         table, nodes = problems.table, problems.table.counts.shape[1]
         models = np.ascontiguousarray(problems.models).view(np.uint64)  # CuPy has no records
-        inputs = [self.to_device(a) for a in (models, table.values, table.logs, table.counts)]
+        given = _slowest_first(table.counts), models, table.values, table.logs, table.counts
+        inputs = [self.to_device(array) for array in given]
         outputs = (
             moving := self.to_device(states),
             draws := self.empty((series, chains, schedule.draws, components, 4), np.float32),
             log_likelihood := self.empty((series, chains, schedule.draws), np.float32),
             accepted := self.to_device(np.zeros((series, chains, 2), np.int64)),
         )
-        for begin in range(schedule.begin, schedule.end, ITERATIONS_PER_LAUNCH):
+        step = ITERATIONS_PER_LAUNCH * (5 if series <= self.batch_series // 8 else 1)
+        for begin in range(schedule.begin, schedule.end, step):
             self.check_open()
-            end = min(begin + ITERATIONS_PER_LAUNCH, schedule.end)
+            end = min(begin + step, schedule.end)
             keeping = schedule.begin + schedule.warmup, schedule.thin, schedule.draws
             self.launch(
                 "advance_chains", series * chains, *inputs, nodes, chains, begin, end, *keeping,

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import threading
+from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -14,8 +15,9 @@ from gpumix.engines.base import Engine, Sizes
 from gpumix.loops import kernel_file
 from gpumix.rows import Array
 
-# Two batches fill an H100, but most of those in flight are waiting on their few slowest series.
-BATCHES_PER_GPU, BATCH_BYTES, DRAW_COPIES = 40, 2**29, 3
+# One batch fills an H100, but most in flight are on the host or waiting on their slowest series.
+BATCHES_PER_GPU, BATCH_BYTES, DRAW_COPIES = 28, 2**30, 3
+QUEUED_BATCHES = 2  # more would only make every small launch wait behind them
 WARP = 32
 CREW_KERNEL = "advance_chains"  # see kernels/portable.h; other kernels have a block for each team
 COMPONENT_BYTES = 248  # of shared memory; the kernel checks that this is enough
@@ -66,6 +68,8 @@ def kernel_source(entry: str = Sizes().entry) -> str:
 def compile_options(crew: Crew, sizes: Sizes) -> tuple[str, ...]:
     return (
         "--std=c++17",
+        "--prec-div=false",
+        "--prec-sqrt=false",
         f"-DCREW_TEAMS={crew.teams}",
         f"-DRESIDENT_CREWS={crew.resident}",
         f"-DSHARED_ROWS={crew.cached_rows}",
@@ -77,7 +81,7 @@ def compile_options(crew: Crew, sizes: Sizes) -> tuple[str, ...]:
 
 class CudaEngine(Engine):
     name = "cuda"
-    batch_series = 1024
+    batch_series = 2048
 
     def __init__(self, threads: int | None = None, crew: Crew | None = None) -> None:
         super().__init__(threads)
@@ -92,6 +96,7 @@ class CudaEngine(Engine):
             ) from error
         self._cupy, self._crew = cupy, crew or Crew()
         self._modules: dict[Sizes, Any] = {}
+        self._kernels: dict[tuple[str, Sizes], Any] = {}
         self._compiling = threading.Lock()
         try:
             devices = [cupy.cuda.Device(i) for i in range(cupy.cuda.runtime.getDeviceCount())]
@@ -102,31 +107,39 @@ class CudaEngine(Engine):
             self._kernel(CREW_KERNEL, Sizes())
         except Exception as error:  # a missing driver, toolkit or device each has its own type
             raise NoGpuError(str(error)) from error
-        self._devices, self._thread = itertools.cycle(devices), threading.local()
+        queues = [threading.Semaphore(QUEUED_BATCHES) for _ in devices]
+        self._devices = itertools.cycle(zip(devices, queues, strict=True))
+        self._thread = threading.local()
         per_device = min(max(free_bytes // (DRAW_COPIES * BATCH_BYTES), 4), BATCHES_PER_GPU)
         self.batches_at_once = per_device * len(devices)
-        self.batch_bytes = min(free_bytes // (DRAW_COPIES * per_device), 2 * BATCH_BYTES)
+        self.batch_bytes = min(free_bytes // (DRAW_COPIES * per_device), BATCH_BYTES)
 
     def _kernel(self, name: str, sizes: Sizes) -> Any:
-        with self._compiling:
-            if sizes not in self._modules:
-                options = compile_options(self._crew.fitted_to(sizes, self._shared_bytes), sizes)
-                code = kernel_source(sizes.entry)
-                self._modules[sizes] = self._cupy.RawModule(code=code, options=options)
-            return self._modules[sizes].get_function(name)
+        if (name, sizes) not in self._kernels:  # else a compilation would hold up every launch
+            with self._compiling:
+                if sizes not in self._modules:
+                    options = compile_options(self._crew_for(sizes), sizes)
+                    code = kernel_source(sizes.entry)
+                    self._modules[sizes] = self._cupy.RawModule(code=code, options=options)
+                self._kernels[name, sizes] = self._modules[sizes].get_function(name)
+        return self._kernels[name, sizes]
+
+    def _crew_for(self, sizes: Sizes) -> Crew:
+        return self._crew.fitted_to(sizes, self._shared_bytes)
 
     def _enter_thread(self) -> None:
         """Threads take the GPUs in turn and keep them. A stream each lets their tiles overlap."""
         if not hasattr(self._thread, "device"):
-            self._thread.device = next(self._devices)
+            self._thread.device, self._thread.queue = next(self._devices)
         self._thread.device.use()
         self._cupy.cuda.Stream.ptds.use()
 
     def to_device(self, array: Array) -> Any:
         self._enter_thread()
-        return self._cupy.asarray(np.ascontiguousarray(array), blocking=True)
+        return self._cupy.asarray(np.ascontiguousarray(array))
 
     def to_host(self, array: Any) -> Array:
+        self._wait()
         return self._cupy.asnumpy(array)
 
     def empty(self, shape: tuple[int, ...], dtype: type) -> Any:
@@ -134,17 +147,22 @@ class CudaEngine(Engine):
         return self._cupy.empty(shape, dtype)
 
     def launch(self, kernel: str, items: int, *args: Any, sizes: Sizes, teams: bool) -> None:
-        function, per_block, block, shared = self._kernel(kernel, sizes), 1 if teams else WARP, 1, 0
+        function, per_block, warps, shared = self._kernel(kernel, sizes), 1 if teams else WARP, 1, 0
         if kernel == CREW_KERNEL:
-            crew = self._crew.fitted_to(sizes, self._shared_bytes)
-            if function.max_dynamic_shared_size_bytes != crew.teams * crew.team_bytes(sizes):
-                function.max_dynamic_shared_size_bytes = crew.teams * crew.team_bytes(sizes)
-            per_block = block = min(crew.teams, items)
-            shared = block * crew.team_bytes(sizes)
+            crew = self._crew_for(sizes)
+            per_block = warps = min(crew.teams, items)
+            shared, most = (count * crew.team_bytes(sizes) for count in (warps, crew.teams))
+            if function.max_dynamic_shared_size_bytes != most:  # each device has its own setting
+                function.max_dynamic_shared_size_bytes = most
         # CuPy would pass a Python int as 64 bits.
         arguments = tuple(np.int32(a) if isinstance(a, int) else a for a in (0, items, *args))
-        function((-(-items // per_block),), (WARP, block), arguments, shared_mem=shared)
-        # A stream would wait by spinning, and take a core from the threads that feed the GPU.
+        is_large = kernel == CREW_KERNEL and items >= self.batch_series // 2
+        with self._thread.queue if is_large else nullcontext():
+            function((-(-items // per_block),), (WARP, warps), arguments, shared_mem=shared)
+            self._wait()
+
+    def _wait(self) -> None:
+        """A stream would wait by spinning, and take a core from the threads that feed the GPU."""
         finished = self._cupy.cuda.Event(block=True, disable_timing=True)
         finished.record()
         finished.synchronize()

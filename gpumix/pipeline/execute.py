@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 import gpumix
 from gpumix.calibration.pixels import Pixels, series_keys
+from gpumix.engines import Engine, start_engine
 from gpumix.pipeline.layout import Grid, Variable, tile_shape, wanted_tiles
 from gpumix.pipeline.provenance import describe, digest, named_files
 from gpumix.pipeline.schedule import Job, Results, Workers, start_workers
@@ -27,9 +28,21 @@ from gpumix.settings import Execution
 
 def execute(job: Job, scene: Scene, execution: Execution, settings: dict[str, Any]) -> Groups:
     """`settings` are stored with the result, and must not change if the run is resumed."""
-    pixel_bytes = scene.pixel_bytes + scene.windows * job.outputs.bytes_per_series()
     job.device_bytes  # noqa: B018  (refuses an absurd request before anything is read)
-    sides = tile_shape(scene.shape, pixel_bytes, execution.tile)
+    if execution.scheduler is not None:
+        return _execute(job, scene, execution, settings, None)
+    with start_engine(execution.engine, execution.threads) as engine:
+        return _execute(job, scene, execution, settings, engine)
+
+
+def _execute(
+    job: Job, scene: Scene, execution: Execution, settings: dict[str, Any], engine: Engine | None
+) -> Groups:
+    """A cluster's workers have their own engines."""
+    pixel_bytes = scene.pixel_bytes + scene.windows * job.outputs.bytes_per_series()
+    sides = tile_shape(
+        scene.shape, pixel_bytes, execution.tile, engine.batch_series if engine else 0
+    )
     tiles, sizes = wanted_tiles(scene.wanted, sides)
     grid, lead = _grid(scene, sides), (slice(0, scene.windows),) * bool(scene.window)
     out = execution.out and output_path(execution.out, [Path(scene.source), *named_files(settings)])
@@ -44,7 +57,7 @@ def execute(job: Job, scene: Scene, execution: Execution, settings: dict[str, An
     with (
         explaining_full_disk(),
         result,
-        start_workers(execution, tile_bytes, chunk_bytes) as workers,
+        start_workers(execution, engine, tile_bytes, chunk_bytes) as workers,
         stage(scene, tiles, workers.memory, execution.scratch or (out and out.parent)) as staged,
     ):
         attrs = _attributes(job, scene, workers.engine, execution.seed, settings)

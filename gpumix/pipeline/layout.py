@@ -109,11 +109,14 @@ def wanted_tiles(wanted: Array, sides: tuple[int, ...]) -> tuple[list[Region], l
     return list(compress(cut(wanted.shape, sides), counts)), counts[counts > 0].tolist()
 
 
-def tile_shape(shape: tuple[int, ...], pixel_bytes: int, pixels: int | None) -> tuple[int, ...]:
+def tile_shape(
+    shape: tuple[int, ...], pixel_bytes: int, pixels: int | None, batch: int = 0
+) -> tuple[int, ...]:
     """Near-square tiles of about `pixels`. By default they are large enough to hide their
-    overhead, and many enough to share among workers and to show progress."""
+    overhead, and many enough to share among workers and to show progress. A GPU's
+    `batch` raises the limit."""
     if pixels is None:
-        pixels = min(max(math.prod(shape) // MIN_TILES, TILE_PIXELS[0]), TILE_PIXELS[1])
+        pixels = min(max(math.prod(shape) // MIN_TILES, TILE_PIXELS[0]), max(TILE_PIXELS[1], batch))
         pixels = max(min(pixels, MAX_TILE_BYTES // pixel_bytes), 1)
     if math.prod(shape) > MAX_TILES * pixels:
         raise ValueError(

@@ -26,7 +26,7 @@ from gpumix.settings import Execution
 Results = dict[str, Array]
 
 BASE_MEMORY, THREAD_MEMORY = 2**30, 2**27
-GPU_SLOT_MEMORY = 2**29  # lets a tile go to the device whole
+GPU_SLOT_MEMORY = 2**30  # lets a tile go to the device whole
 CHUNK_COPIES, TILE_COPIES = 4, 3  # held at once, while one is read or in flight
 POLL_SECONDS = 0.05
 
@@ -82,7 +82,9 @@ class Workers:
 
 
 @contextmanager
-def start_workers(execution: Execution, tile_bytes: int, chunk_bytes: int) -> Iterator[Workers]:
+def start_workers(
+    execution: Execution, engine: Engine | None, tile_bytes: int, chunk_bytes: int
+) -> Iterator[Workers]:
     """`tile_bytes` is what a tile's samples and results take; a chunk is read whole."""
     least = max(CHUNK_COPIES * chunk_bytes, TILE_COPIES * tile_bytes)
     if least > (execution.memory or MACHINE_BYTES):
@@ -91,17 +93,19 @@ def start_workers(execution: Execution, tile_bytes: int, chunk_bytes: int) -> It
             f"{tile_bytes / 1e6:,.0f} MB, which needs a --memory (memory=) of at least "
             f"{least // 10**6 + 1}MB"
         )
-    start = _local_workers if execution.scheduler is None else _cluster_workers
     with ExitStack() as stack:
-        yield start(execution, tile_bytes, stack)
+        yield (
+            _local_workers(execution, tile_bytes, engine)
+            if engine
+            else _cluster_workers(execution, tile_bytes, stack)
+        )
 
 
 def _slots(wanted: int, memory: int, tile_bytes: int) -> int:
     return max(min(wanted, memory // 4 // max(TILE_COPIES * tile_bytes, 2**24)), 1)
 
 
-def _local_workers(execution: Execution, tile_bytes: int, stack: ExitStack) -> Workers:
-    engine = stack.enter_context(start_engine(execution.engine, execution.threads))
+def _local_workers(execution: Execution, tile_bytes: int, engine: Engine) -> Workers:
     memory = BASE_MEMORY + THREAD_MEMORY * engine.threads
     if engine.name == "cuda":
         memory = max(min(GPU_SLOT_MEMORY * engine.batches_at_once, MACHINE_BYTES // 4), memory)

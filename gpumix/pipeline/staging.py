@@ -29,7 +29,7 @@ from gpumix.scene import Scene
 from gpumix.scene.dropped import all_zero
 
 RUN_BYTES = 2**29
-TRANSPOSED_VALUES, MIN_TRANSPOSED_FRAMES = 2**14, 16
+BAND = 32  # frames
 
 
 @dataclass(slots=True)
@@ -121,8 +121,9 @@ class Staged:
         values = np.empty((*extent(tile), length, *self._pixel_shape), dtype)
         for part in self._parts[index]:
             data = self._scratch.read(length * part.frame_bytes, part.offset).view(dtype)
-            data = data.reshape(length, *extent(part.region), *self._pixel_shape)
-            _transpose(data, np.moveaxis(values[shifted(part.region, tile, -1)], len(tile), 0))
+            series = _transposed(data.reshape(length, -1))
+            series = series.reshape(*extent(part.region), *self._pixel_shape, length)
+            values[shifted(part.region, tile, -1)] = np.moveaxis(series, -1, len(tile))
         return values.reshape(-1, length, *self._pixel_shape)
 
 
@@ -131,11 +132,15 @@ def _finish(futures: list[Future[None]]) -> None:
         future.result()
 
 
-def _transpose(source: Array, target: Array) -> None:
-    """A few frames at a time, which stay in the processor's cache: several times as fast."""
-    step = max(TRANSPOSED_VALUES // source[0].size, MIN_TRANSPOSED_FRAMES)
-    for start in range(0, len(source), step):
-        target[start : start + step] = source[start : start + step]
+def _transposed(source: Array) -> Array:
+    """Of a matrix, by way of bands that stay in the processor's cache: several times as fast."""
+    rows, columns = source.shape
+    whole = rows // BAND * BAND
+    bands = source[:whole].reshape(whole // BAND, BAND, columns).swapaxes(1, 2).copy()
+    target = np.empty((columns, rows), source.dtype)
+    target[:, :whole].reshape(columns, whole // BAND, BAND)[...] = bands.swapaxes(0, 1)  # a view
+    target[:, whole:] = source[whole:].T
+    return target
 
 
 def _edges_within(span: slice, edges: list[int]) -> list[int]:

@@ -70,6 +70,7 @@ class EmulatedModule:
                 "(int blocks, int warps, bool reverse, void** args, int* sizes)"
                 f"{{ return warp::launch({name}, blocks, warps, reverse, args, sizes); }}"
             )
+        options = [option for option in options if not option.startswith("--prec")]
         shim = Path(__file__).with_name("warp.h")
         self.library = build(code, "-U_FORTIFY_SOURCE", "-include", shim, *options)
         self.reverse = reverse
@@ -77,7 +78,7 @@ class EmulatedModule:
     def get_function(self, name):
         def launch(grid, block, args, shared_mem):
             assert block[0] == 32
-            assert shared_mem <= SHARED_BYTES
+            assert shared_mem <= launch.max_dynamic_shared_size_bytes <= SHARED_BYTES
             held = [self._by_value(arg) for arg in args]
             pointers = (ctypes.c_void_p * len(held))(*(value.ctypes.data for value in held))
             sizes = (ctypes.c_int * (len(held) + 1))(*(value.nbytes for value in held))
@@ -87,6 +88,7 @@ class EmulatedModule:
                 )
             assert not error, ["", "wrong arguments", "deadlock"][error]
 
+        launch.max_dynamic_shared_size_bytes = 48 * 1024
         return launch
 
     @staticmethod
@@ -104,7 +106,7 @@ def emulated_cupy(reverse=False, source=None, used=None):
     used = set() if used is None else used
     cupy = SimpleNamespace(
         RawModule=lambda code, options: EmulatedModule(source or code, options, reverse),
-        asarray=lambda array, blocking: DeviceArray(array.copy()),
+        asarray=lambda array: DeviceArray(array.copy()),
         asnumpy=lambda array: array.data.copy(),
         empty=lambda shape, dtype: DeviceArray(np.full(shape, 99, dtype)),
         cuda=SimpleNamespace(
