@@ -45,6 +45,7 @@ struct Chain {
   State state;
   Atom* atoms;
   float *curve, *shift;  // each (channel, point): the mean, and what a proposal adds to it
+  float* slopes;         // (slope, point): room for those of one pulse in one band
   float power;           // of the likelihood: the model's, and less early in the warm-up
 
   INLINE Painter painter() const { return {model, axis, state.narrowing}; }
@@ -63,17 +64,31 @@ struct Chain {
     return sum;
   }
 
+  // Calls `visit` with each channel's likelihood, its index and `span` within its row.
+  template <class Visit>
+  INLINE void each_channel(Span span, Visit visit) const {
+    for (int c = 0; c < model.channels; ++c)
+      with_likelihood(model, state.log_precision[c], [&](auto noise) {
+        visit(noise, c, Span{c * axis.points + span.begin, c * axis.points + span.end});
+        return 0;
+      });
+  }
+
   // The log likelihood ratio of adding `shift` to the curve.
   OUTLINE float gain(Span span) const {
     float sum = 0;
-    for (int c = 0, row = 0; c < model.channels; ++c, row += axis.points)
-      sum += with_likelihood(model, state.log_precision[c], [&](auto noise) {
-        return sum_points(span, [&](int i) {
-          return noise.gain(data.values[row + i], data.weights[row + i], curve[row + i],
-                            shift[row + i]);
-        });
+    each_channel(span, [&](auto noise, int, Span row) {
+      sum += sum_points(row, [&](int i) VECTORISED {
+        return noise.gain(data.values[i], data.weights[i], curve[i], shift[i]);
       });
+    });
     return power * sum;
+  }
+
+  // The same for a whole new curve in `shift`, which becomes its difference from the old.
+  INLINE float gain_of_repainting() const {
+    each_point({0, model.channels * axis.points}, [&](int i) { shift[i] -= curve[i]; });
+    return gain(axis.all());
   }
 
   OUTLINE void paint_shift(Change& change) const {

@@ -4,10 +4,25 @@
 
 namespace lark {
 
-// A newborn comes from the prior, but for its height, which is Pareto with index 1.
+// All of a pulse but its height, from the prior of those no wider than `widest`.
+OUTLINE Atom draw_shape(const Model& model, Luck& luck, float widest) {
+  Atom atom = {};
+  atom[TIME] = TIME_LIMIT * (2 * luck.uniform() - 1);
+  atom[BREADTH] = luck.between(model.min_width, widest);
+  for (int d = SKEW; model.free >> d; ++d)
+    if (has(model.free, d)) atom[d] = model.mark_spread[d] * luck.normal();
+  return atom;
+}
+
+INLINE float log_shape_density(const Model& model, const Atom& atom, float widest) {
+  float octaves = log_f(model.max_width / model.min_width) / log_f(widest / model.min_width);
+  return model.log_prior(atom) - model.log_height_prior(atom[HEIGHT]) + log_f(octaves);
+}
+
+// A newborn's height is Pareto with index 1.
 INLINE float log_birth_density(const Model& model, const Atom& atom) {
   float height = model.min_height / square(atom[HEIGHT]) / (model.symmetric ? 2 : 1);
-  return model.log_prior(atom) - model.log_height_prior(atom[HEIGHT]) + log_f(height);
+  return log_shape_density(model, atom, model.max_width) + log_f(height);
 }
 
 constexpr float WIDE = 0.04f;  // of the data's range
@@ -36,15 +51,10 @@ OUTLINE void make_way(const Chain& chain, Luck& luck, const Atom& pulse, float s
 OUTLINE bool birth(Chain& chain, Luck& luck) {
   const Model& model = chain.model;
   if (chain.state.count == model.capacity) return false;
-  Atom atom = {};
+  Atom atom = draw_shape(model, luck, model.max_width);
   atom[HEIGHT] = model.min_height / luck.uniform();
-  if (atom[HEIGHT] >= model.max_height) return false;
   if (model.symmetric && luck.below(2)) atom[HEIGHT] *= -1;
-  atom[TIME] = TIME_LIMIT * (2 * luck.uniform() - 1);
-  atom[BREADTH] = luck.between(model.min_width, model.max_width);
-  for (int d = SKEW; model.free >> d; ++d)
-    if (has(model.free, d)) atom[d] = model.mark_spread[d] * luck.normal();
-  if (model.log_prior(atom) < IMPOSSIBLE / 2) return false;  // rounded on to a bound
+  if (model.log_prior(atom) < IMPOSSIBLE / 2) return false;
   Change change;
   make_way(chain, luck, atom, 1, change);
   change.after.add(atom);

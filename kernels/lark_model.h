@@ -2,6 +2,13 @@
 #pragma once
 #include "random.h"
 
+// For the long body of a loop over points, which GCC would otherwise call point by point.
+#ifdef __CUDACC__
+#define VECTORISED
+#else
+#define VECTORISED __attribute__((always_inline))
+#endif
+
 namespace lark {
 
 constexpr int MAX_CHANNELS = 8;  // and energy bands
@@ -32,8 +39,8 @@ struct Model {
   u64 key;
   int kernel, noise, channels, bands, capacity, symmetric, trend;
   u32 free, smooth;
-  int observed, group_limit, moves_per_pulse;
-  float slide_share, birth_share, split_share, power;
+  int observed, group_limit, moves_per_pulse, probes_per_move, flight_steps;
+  float slide_share, birth_share, split_share, widest_probe, power;
   float alpha, beta, min_height, max_height, log_height_mass, min_width, max_width;
   float count_shape, count_rate, mark_spread[COORDINATES];
   float level_centre[MAX_CHANNELS], level_spread, min_level;
@@ -75,6 +82,23 @@ struct Model {
       return IMPOSSIBLE;
     return sum + log_height_prior(atom[HEIGHT]) -
            log_f(2 * TIME_LIMIT * width * log_f(max_width / min_width));
+  }
+
+  INLINE float log_prior_slope(const Atom& atom, int d) const {
+    if (d >= SKEW) return -standardised(atom, d) / scale(atom, d);
+    if (d == HEIGHT) return -(1 + alpha + beta * fabsf(atom[d])) / atom[d];
+    return d == BREADTH ? -1 / atom[d] : 0;
+  }
+
+  struct Range { float low, high; };
+
+  // Within which a coordinate can move without a jump.
+  INLINE Range range(const Atom& atom, int d) const {
+    if (atom.is_background) return {d >= LEVELS ? min_level : IMPOSSIBLE, -IMPOSSIBLE};
+    if (d == HEIGHT)
+      return atom[d] > 0 ? Range{min_height, max_height} : Range{-max_height, -min_height};
+    if (d == TIME) return {-TIME_LIMIT, TIME_LIMIT};
+    return d == BREADTH ? Range{min_width, max_width} : Range{IMPOSSIBLE, -IMPOSSIBLE};
   }
 
   // A change of this size in a coordinate makes a different atom of it.

@@ -39,15 +39,13 @@ class Approximation {
     float *residual = row(size), *root = row(size + 1), power = chain.power;
     const float *curve = chain.curve, *shift = chain.shift;
     Data data = chain.data;
-    for (int c = 0, start = 0; c < chain.model.channels; ++c, start += chain.axis.points)
-      with_likelihood(chain.model, chain.state.log_precision[c], [&](auto noise) {
-        each_point({start + span.begin, start + span.end}, [&](int i) {
-          float change = shift[i], mean = curve[i] + (shifted ? change : 0);
-          root[i] = sqrtf(power * noise.information(data.weights[i], mean));
-          residual[i] = root[i] * (data.values[i] - mean);
-        });
-        return 0;
+    chain.each_channel(span, [&](auto noise, int, Span own) {
+      each_point(own, [&](int i) {
+        float change = shift[i], mean = curve[i] + (shifted ? change : 0);
+        root[i] = sqrtf(power * noise.information(data.weights[i], mean));
+        residual[i] = root[i] * (data.values[i] - mean);
       });
+    });
   }
 
   // Fills the rows of one atom's unknowns, [first, last), with the curve's standardised slopes.
@@ -55,7 +53,6 @@ class Approximation {
     Painter brush = chain.painter();
     Span span = unknowns[first].span;
     const float* root = row(size + 1);
-    float* own = row(first);  // a pulse's first unknown is its height
     for (int u = first; u < last; ++u) brush.clear(row(u), span);
     if (atom.is_background) {
       for (int u = first; u < last; ++u) {
@@ -67,17 +64,18 @@ class Approximation {
       }
       return;
     }
-    brush.add(atom, 1, own, span);
-    for (int u = first + 1; u < last; ++u) {
-      int d = unknowns[u].coordinate;
-      Atom nudged = atom;
-      nudged[d] += at_least(1e-3f * chain.model.scale(atom, d), d == TIME ? 1e-7f : 0);
-      float *slope = row(u), per_step = 1 / (nudged[d] - atom[d]);
-      brush.add(nudged, 1, slope, span);
-      each_value(span, [=](int i) { slope[i] = (slope[i] - own[i]) * root[i] * per_step; });
-    }
-    float per_height = 1 / atom[HEIGHT];
-    each_value(span, [=](int i) { own[i] *= root[i] * per_height; });
+    int points = chain.axis.points;
+    brush.each_band_of_slopes(atom, span, chain.slopes, [&](const auto& stroke, auto lever_of) {
+      for (int c = 0; c < chain.model.channels; ++c) {
+        float response = chain.model.response[c][stroke.index];
+        for (int u = first; u < last && response != 0; ++u) {
+          Painter::Lever lever = lever_of(unknowns[u].coordinate);
+          const float *slope = chain.slopes + lever.slope * points, *own = root + c * points;
+          float *sum = row(u) + c * points, factor = response * lever.factor;
+          each_point(stroke.span, [=](int i) { sum[i] += factor * slope[i] * own[i]; });
+        }
+      }
+    });
   }
 
   INLINE float product(int a, int b) const {
@@ -89,13 +87,6 @@ class Approximation {
       sum += sum_points({start + span.begin, start + span.end},
                         [=](int i) { return left[i] * right[i]; });
     return sum;
-  }
-
-  INLINE float prior_slope(const Atom& atom, int d) const {
-    const Model& model = chain.model;
-    if (d >= SKEW) return -model.standardised(atom, d) / model.scale(atom, d);
-    if (d == HEIGHT) return -(1 + model.alpha + model.beta * fabsf(atom[d])) / atom[d];
-    return d == BREADTH ? -1 / atom[d] : 0;
   }
 
   INLINE void factorise() {
@@ -144,7 +135,7 @@ class Approximation {
       for (int a = b; a <= size; ++a) {
         double entry = product(a, b);
         if (a == b) entry += 1e-6 * entry + restraint;
-        if (a == size) entry += prior_slope(atom, d);
+        if (a == size) entry += chain.model.log_prior_slope(atom, d);
         if (lane() == 0) local.lower[a][b] = entry;
       }
     }

@@ -1,10 +1,16 @@
 // One iteration of one rung, and the swaps between the rungs of a thinning ladder.
 #pragma once
+#include "lark_flight.h"
+#include "lark_probe.h"
 #include "lark_slide.h"
 
 namespace lark {
 
-enum Move : int { BIRTH, DEATH, SPLIT, MERGE, UPDATE, SLIDE, PRECISION, NARROWING, SWAP, MOVES };
+enum Move : int {
+  BIRTH, DEATH, SPLIT, MERGE, UPDATE, SLIDE, PRECISION, NARROWING, SWAP, FLIGHT, PROBE, WITHDRAW, MOVES
+};
+
+constexpr int MOVES_PER_NOISE_STEP = 400;  // with many pulses, the noise would else lag behind
 
 // Belongs to a rung, and stays there in a swap. Mirrors LEDGER in gpumix/lark/curve/records.py.
 struct Ledger {
@@ -26,7 +32,7 @@ OUTLINE float log_likelihood_ratio(const Chain& chain, int c, Candidate proposed
   return chain.power * with_likelihood(chain.model, proposed.log_precision, [&](auto noise) {
     auto current_noise = noise;
     current_noise.precision = exp_f(current.log_precision);
-    return sum_points({start, start + chain.axis.points}, [&](int i) {
+    return sum_points({start, start + chain.axis.points}, [&](int i) VECTORISED {
       return noise.log_density(data.values[i], data.weights[i], proposed.curve[i]) -
              current_noise.log_density(data.values[i], data.weights[i], current.curve[i]);
     });
@@ -35,12 +41,11 @@ OUTLINE float log_likelihood_ratio(const Chain& chain, int c, Candidate proposed
 
 OUTLINE float log_likelihood(const Chain& chain) {
   float sum = 0;
-  for (int c = 0, start = 0; c < chain.model.channels; ++c, start += chain.axis.points)
-    sum += with_likelihood(chain.model, chain.state.log_precision[c], [&](auto noise) {
-      return sum_points({start, start + chain.axis.points}, [&](int i) {
-        return noise.log_density(chain.data.values[i], chain.data.weights[i], chain.curve[i]);
-      });
+  chain.each_channel(chain.axis.all(), [&](auto noise, int, Span row) {
+    sum += sum_points(row, [&](int i) VECTORISED {
+      return noise.log_density(chain.data.values[i], chain.data.weights[i], chain.curve[i]);
     });
+  });
   return chain.model.power * sum;
 }
 
@@ -52,8 +57,7 @@ INLINE bool update_precision(Chain& chain, Luck& luck, int c, bool bold) {
   const Model& model = chain.model;
   // Bold steps are for the warm-up, and for counts, which may say next to nothing about r.
   float timid = 3.5f / sqrtf(chain.power * chain.axis.points);
-  float step = model.noise == NEGATIVE_BINOMIAL ? luck.between(timid, 5) : timid;
-  if (bold) step = luck.between(0.3f, 5);
+  float step = bold ? luck.between(timid, 5) : timid;
   float current = chain.state.log_precision[c], proposed = current + step * luck.normal();
   if (proposed > model.max_log_precision) return false;
   bool accepted = luck.accepts(
@@ -68,10 +72,8 @@ INLINE bool update_narrowing(Chain& chain, Luck& luck) {
   float step = luck.between(0.02f, 2) * model.narrowing_spread;
   float current = chain.state.narrowing, proposed = current + step * luck.normal();
   Painter{model, chain.axis, proposed}.repaint(chain.atoms, chain.state.count, chain.shift);
-  each_point({0, model.channels * chain.axis.points},
-             [&](int i) { chain.shift[i] -= chain.curve[i]; });
   bool accepted = luck.accepts(
-      chain.gain(chain.axis.all()) +
+      chain.gain_of_repainting() +
       log_normal_ratio(proposed, current, model.narrowing_centre, model.narrowing_spread));
   if (accepted) chain.apply_shift(chain.axis.all()), chain.state.narrowing = proposed;
   return accepted;
@@ -83,7 +85,7 @@ struct Turn {
   u32 iteration, chain, rung;
 
   INLINE Luck luck(u32 move) const { return {{key, {0, move, iteration, chain << 8 | rung}}}; }
-  INLINE Luck for_noise() const { return luck(~0u); }
+  INLINE Luck for_whole_curve() const { return luck(~0u); }
   INLINE Luck for_swap() const { return luck(~1u); }
 };
 
@@ -97,7 +99,7 @@ INLINE Move choose_move(const Model& model, Luck& luck) {
 
 // The curve is painted afresh, so rounding never builds up and a run can be cut anywhere.
 OUTLINE void sweep(Chain& chain, Turn turn, int moves, Ledger& ledger, Quadratic& local,
-                   float* rows) {
+                   float* rows, Flyer* flyers) {
   const Model& model = chain.model;
   Approximation near(chain, local, rows);
   chain.painter().repaint(chain.atoms, chain.state.count, chain.curve);
@@ -111,11 +113,16 @@ OUTLINE void sweep(Chain& chain, Turn turn, int moves, Ledger& ledger, Quadratic
       case SLIDE: ledger.note(SLIDE, slide(chain, luck, near)); break;
       default: ledger.note(UPDATE, update(chain, luck));
     }
+    for (int each = 0; each < model.probes_per_move; ++each)
+      if (luck.below(2)) ledger.note(PROBE, probe(chain, luck));
+      else ledger.note(WITHDRAW, withdraw(chain, luck));
   }
-  Luck luck = turn.for_noise();
+  Luck luck = turn.for_whole_curve();
+  if (model.flight_steps) ledger.note(FLIGHT, Flight(chain, flyers, rows).fly(luck));
   if (model.noise != POISSON)
-    for (int step = 0; step < 2 * model.channels; ++step)
-      ledger.note(PRECISION, update_precision(chain, luck, step / 2, step % 2));
+    for (int step = 0; step < 2 + moves / MOVES_PER_NOISE_STEP; ++step)
+      for (int c = 0; c < model.channels; ++c)
+        ledger.note(PRECISION, update_precision(chain, luck, c, step % 4 == 0));
   if (model.bands > 1) ledger.note(NARROWING, update_narrowing(chain, luck));
 }
 

@@ -151,7 +151,7 @@ def test_an_unconverged_series_runs_on_until_its_moves_are_spent():
     short = fit_curve(X, Y, **TINY).maps
     longer = fit_curve(X, Y, **TINY | {"max_moves": 50_000}).maps
     assert short["status"] == longer["status"] == Status.UNCONVERGED  # 20 draws are too few
-    assert short["moves"] < 25_000 < longer["moves"] < 60_000
+    assert short["moves"] < 25_000 < longer["moves"] <= 50_000
 
 
 def test_named_dimensions_give_the_times_and_the_channels():

@@ -16,7 +16,8 @@ from gpumix.engines.cpu import CpuEngine
 from gpumix.engines.cuda import kernel_source
 from gpumix.lark.curve import chains as launching
 from gpumix.lark.curve.chains import KERNELS, advance
-from gpumix.lark.curve.records import MOVES
+from gpumix.lark.curve.model import EDGES
+from gpumix.lark.curve.records import COUNTED_MOVES, MOVES
 from gpumix.lark.curve.reference import log_kernel
 from gpumix.lark.curve.settings import NOISES
 from gpumix.lark.curve.thinning import ladder
@@ -35,6 +36,7 @@ WORLDS = [
     World("gamma", "gamma", "norris"),
     World("stable", "gamma", "gaussian"),
 ]
+PROBED = [replace(WORLDS[index], probes=1) for index in (0, 3, 4, 6, 9)]  # every kind of noise
 LIMIT = 4  # standard errors
 
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="the warp emulator needs Linux")
@@ -44,18 +46,42 @@ def worst(scores):
     return np.abs(list(scores.values())).max()
 
 
-@pytest.mark.parametrize("world", WORLDS, ids=str)
+@pytest.mark.parametrize("world", WORLDS + PROBED[:1], ids=str)
 def test_with_no_data_the_prior_comes_back(engine, world):
     scores = prior_test(engine, world, 1500, 20)
     assert worst(scores) < LIMIT, scores
 
 
-@pytest.mark.parametrize("world", WORLDS, ids=str)
+@pytest.mark.parametrize("world", WORLDS + PROBED, ids=str)
 def test_the_joint_distribution_is_kept(engine, world):
     scores, ledgers = joint_test(engine, world, 800, 10)
     assert worst(scores) < LIMIT, scores
     accepted = dict(zip(MOVES, ledgers["accepted"].mean((0, 1, 2)), strict=True))
-    assert min(accepted[move] for move in MOVES[: MOVES.index("noise")]) > 1, accepted
+    moves = [*COUNTED_MOVES, *["probe", "withdraw"] * world.probes]
+    moves += ["flight"] * (world.kernel not in EDGES)
+    assert min(accepted[move] for move in moves) > 1, accepted
+
+
+SMOOTH = [world for world in WORLDS if world.kernel not in EDGES]
+
+
+@pytest.mark.parametrize("world", SMOOTH, ids=str)
+def test_flights_follow_the_slopes(engine, world):
+    """A wrong slope would bias nothing, but with data this good few flights would land."""
+    world, rng = replace(world, weight=30, points=64), np.random.default_rng(0)
+    world.record["flight_steps"] = 50
+    chains = world.draw_chains(rng, 200)
+    chains.ledgers["moves"] = 0
+    values = world.observe(rng, world.means(chains), world.precisions(chains))
+    ledgers = world.run(engine, world.problems(rng, values), chains, 2)[0].ledgers
+    print(world, ledgers["accepted"][..., MOVES.index("flight")].mean() / 2)
+    assert ledgers["accepted"][..., MOVES.index("flight")].mean() / 2 > 0.7
+
+
+@pytest.mark.parametrize("world", [SMOOTH[0], SMOOTH[2], SMOOTH[4]], ids=str)
+def test_flights_alone_keep_the_joint_distribution(engine, world):
+    scores, _ = joint_test(engine, world, 800, 40, moves=0)
+    assert worst(scores) < LIMIT, scores
 
 
 FAULTS = {
@@ -65,6 +91,8 @@ FAULTS = {
         "near.log_density(change.after, change.before, stride)",
         "near.log_density(change.after, change.after, stride)",
     ),
+    "probe": ("log_f(octaves)", "0"),
+    "flight": ("blur * luck.normal()", "blur * (luck.normal() + 1)"),
     "swap": ("log_likelihood_ratio(cold, c, falling, rising)", "0"),
 }
 
@@ -80,11 +108,17 @@ def faulty_engine(fault):
     return CpuEngine(library=library)
 
 
-@pytest.mark.parametrize("fault", ["birth", "split", "slide"])
+@pytest.mark.parametrize("fault", ["birth", "split", "slide", "probe"])
 def test_a_wrong_ratio_trips_both_tests(fault):
+    world = World(probes=int(fault == "probe"))
     with faulty_engine(fault) as broken:
-        assert worst(prior_test(broken, World(), 1500, 20)) > LIMIT
-        assert worst(joint_test(broken, World(), 800, 10)[0]) > LIMIT
+        assert worst(prior_test(broken, world, 1500, 20)) > LIMIT
+        assert worst(joint_test(broken, world, 800, 10)[0]) > LIMIT
+
+
+def test_a_wrong_flight_is_caught():
+    with faulty_engine("flight") as broken:
+        assert worst(joint_test(broken, World(), 800, 40, moves=0)[0]) > LIMIT
 
 
 def settled(engine, world, chains, rungs=1):
@@ -164,7 +198,7 @@ def test_a_norris_pulse_peaks_at_zero_and_is_one_wide_at_one_over_e(skew):
 def short_run(engine, world=WORLDS[7], series=15):
     """The last warp is not full."""
     rng = np.random.default_rng(3)
-    world = replace(world, points=64, weight=0.3)
+    world = replace(world, points=64, weight=0.3, probes=1)
     before = world.draw_chains(rng, series, rungs=2)
     values = world.observe(rng, world.means(before), world.precisions(before))
     before.ledgers["moves"] = 20

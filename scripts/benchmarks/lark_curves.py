@@ -16,6 +16,8 @@ from gpumix.status import Status
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 from support.lark_cases import KERNELS, TIMES, bursts, donoho_johnstone, observe
 
+TEXTBOOK_MOVES = {"slide_share": 0, "probes_per_move": 0, "flight_steps": 0}
+
 
 def timed(x: Array, y: Array, **options: Any) -> tuple[CurveFit, float]:
     start = time.process_time()
@@ -85,8 +87,8 @@ def speed(size: int) -> None:
     timed(x, y, **model, warmup=1, draws=4)  # leaves the imports out
     runs = {
         "reference": {"engine": "reference", "warmup": 5 * size, "draws": 5 * size},
-        "cpu, the same moves": {"slide_share": 0, "warmup": 1000 * size},
-        "cpu, with slides": {"warmup": 1000 * size},
+        "cpu, the same moves": {**TEXTBOOK_MOVES, "warmup": 1000 * size},
+        "cpu, all its moves": {"warmup": 1000 * size},
     }
     for name, options in runs.items():
         fit, seconds = timed(x, y, **model, **options)

@@ -8,7 +8,7 @@ from scipy import stats
 
 from gpumix.engines import Schedule
 from gpumix.lark.curve import reference
-from gpumix.lark.curve.chains import advance, start
+from gpumix.lark.curve.chains import MIN_MOVES, advance, start
 from gpumix.lark.curve.design import Design, Detector
 from gpumix.lark.curve.model import Problems, free_coordinates, set_heights, shared_record
 from gpumix.lark.curve.records import HEIGHT, LEVELS, SKEW, TIME, TIME_LIMIT, WIDTH
@@ -29,9 +29,10 @@ class World:
     response: tuple = ((1,),)
     points: int = 32
     weight: float = 1
+    probes: int = 0  # they too would hide a fault in another move
 
     def __str__(self):
-        return f"{self.levy}-{self.noise}-{self.kernel}-{np.shape(self.response)}"
+        return f"{self.levy}-{self.noise}-{self.kernel}-{np.shape(self.response)}-{self.probes}"
 
     @cached_property
     def design(self):
@@ -51,10 +52,12 @@ class World:
             self.kernel, self.levy, self.noise, self.trend, min_width=0.03, max_width=0.4,
             expected_pulses=3, max_pulses=CAPACITY,
         )  # fmt: skip
-        record = shared_record(model, CurveSampler(), self.design)
+        sampler = CurveSampler(probes_per_move=self.probes, flight_steps=12)
+        record = shared_record(model, sampler, self.design)
         set_heights(record, LOW, HIGH, FALLOFF)
         # Frequent births and deaths would hide a fault in the splits.
         record["slide_share"], record["birth_share"], record["split_share"] = 0.15, 0.1, 0.5
+        record["widest_probe"] = 0.1
         record["power"], record["level_centre"], record["level_spread"] = 1, 1, 0.6
         record["min_level"] = -1e30 if self.noise == "gaussian" else 0.2
         record["precision_centre"], record["precision_spread"] = 1, 0.7
@@ -104,7 +107,7 @@ class World:
         """(series, channel, point), of the first chain, by the reference's formulas."""
         channels = len(self.response)
         ones = np.ones((channels, len(self.axis[0])))
-        posterior = reference.Posterior(self.record, *self.axis, ones, ones)
+        posterior = reference.Posterior(self.record, self.axis, ones, ones)
         states, atoms = chains.states[:, 0, 0], chains.atoms["at"][:, 0, 0].astype(float)
         pulses = [
             posterior.paint_all(list(own[1 : 1 + state["count"]]), state["narrowing"])
@@ -190,7 +193,7 @@ def prior_test(engine, world, replicates, iterations, seed=0):
     return {name: stats.ttest_ind(found[name], exact[name]).statistic for name in exact}
 
 
-def joint_test(engine, world, replicates, iterations, seed=0):
+def joint_test(engine, world, replicates, iterations, seed=0, moves=MIN_MOVES):
     """The z score of each statistic's change, and the ledgers.
 
     A curve is a draw from the posterior of the data that it generated. Started there, a right
@@ -198,6 +201,7 @@ def joint_test(engine, world, replicates, iterations, seed=0):
     """
     rng = np.random.default_rng(seed)
     before = world.draw_chains(rng, replicates)
+    before.ledgers["moves"] = moves
     means = world.means(before)
     values = world.observe(rng, means, world.precisions(before))
     after, _ = world.run(engine, world.problems(rng, values), before, iterations)
@@ -212,4 +216,5 @@ def joint_test(engine, world, replicates, iterations, seed=0):
 
     old, new = describe(before, means), describe(after, world.means(after))
     assert (new["level"] != old["level"]).mean() > 0.8
-    return {name: stats.ttest_rel(new[name], old[name]).statistic for name in old}, after.ledgers
+    names = [name for name in old if moves or name not in ("count", "empty")]
+    return {name: stats.ttest_rel(new[name], old[name]).statistic for name in names}, after.ledgers

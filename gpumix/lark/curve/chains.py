@@ -1,22 +1,21 @@
 """Starts chains, and runs them on an engine."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from gpumix.engines import Engine, Schedule
 from gpumix.engines.base import Sizes
 from gpumix.lark.curve import reference
+from gpumix.lark.curve.design import Axis
 from gpumix.lark.curve.model import Problems
-from gpumix.lark.curve.records import ATOM, HEIGHT, LEDGER, LEVELS, STATE, WIDTH
+from gpumix.lark.curve.records import ATOM, FLYER, HEIGHT, LEDGER, LEVELS, SLOPES, STATE, WIDTH
 from gpumix.rows import Array, Rows
 
 KERNELS = Sizes(entry="lark_entry.cpp")
 MOVES_PER_LAUNCH = 5000  # short enough for Ctrl-C and for a desktop GPU's watchdog
 MIN_MOVES = 64  # in an iteration, until the warm-up has set their number
-
-Axis = tuple[Array, Array]  # times and bins
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,13 @@ class Kept(Rows):
     backgrounds: Array
     pulses: Array
     log_likelihood: Array
+
+    def after(self, earlier: Self) -> Self:
+        """As many draws as `earlier` has: every second one of its last, and then these."""
+        carried = earlier.states.shape[2] - self.states.shape[2]
+        picked = earlier.states.shape[2] - 1 - 2 * np.arange(carried)[::-1]
+        pairs = zip(vars(earlier).values(), vars(self).values(), strict=True)
+        return type(self)(*(np.concatenate([old[:, :, picked], new], 2) for old, new in pairs))
 
 
 def start(problems: Problems, chains: int) -> Chains:
@@ -61,10 +67,11 @@ def stored_coordinates(model: Array) -> int:
 
 
 def scratch_rows(model: Array, rungs: int) -> int:
-    """The rungs' curves, a proposal's shift, and a slide's slopes, residuals and scales."""
+    """The rungs' curves, a proposal's shift, one pulse's slopes, and what a slide works on."""
     each = int(model["smooth"]).bit_count()
     levels = int(model["channels"] * (1 + model["trend"]))
-    return rungs + 1 + (int(model["group_limit"]) - 1) * each + max(each, levels) + 2
+    slide = (int(model["group_limit"]) - 1) * each + max(each, levels) + 2
+    return rungs + 1 + -(-SLOPES // int(model["channels"])) + slide
 
 
 def advance(
@@ -94,15 +101,16 @@ def advance(
     inputs = [send(engine, a) for a in (problems.models, *axis, problems.values, problems.weights)]
     there, kept_there = ([send(engine, a) for a in arrays] for arrays in (moving, kept))
     scratch = engine.empty((series, count, rows, channels, points), np.float32)
+    flyers = engine.empty((series, count, model["capacity"] + 1, FLYER.itemsize // 4), np.uint32)
     plan = annealed, schedule.begin + schedule.warmup, schedule.thin, schedule.draws
     begin = schedule.begin
     while begin < schedule.end:
         engine.check_open()
-        moves = fetch(engine, there[2], LEDGER)["moves"].sum(2).max()
+        moves = fetch(engine, there[2], LEDGER)["moves"].sum(2).max() + model["flight_steps"]
         end = min(begin + max(MOVES_PER_LAUNCH // int(moves), 1), schedule.end)
         engine.launch(
             "advance_curves", series * count, *inputs, points, count, rungs, begin, end, *plan,
-            stored, rows, *there, scratch, *kept_there, sizes=KERNELS, teams=True,
+            stored, rows, *there, scratch, flyers, *kept_there, sizes=KERNELS, teams=True,
         )  # fmt: skip
         begin = end
     return (

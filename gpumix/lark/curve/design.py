@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,7 +10,13 @@ from gpumix.lark.curve.records import MAX_CHANNELS
 from gpumix.rows import Array
 
 MAX_POINTS = 1_000_000
-BLOCK = 32  # rows are padded to a multiple of the widest team
+STRETCH = 32  # rows are padded to a multiple of the widest team
+
+
+class Axis(NamedTuple):
+    times: Array
+    bins: Array
+    widest: Array  # bin in each point's stretch, which sets how finely a kernel is averaged
 
 
 @dataclass(frozen=True)
@@ -95,10 +101,12 @@ class Design:
     def order(self) -> Array:
         return np.argsort(self.x, kind="stable")
 
-    def axis(self, x: Array, bin_width: Array) -> tuple[Array, Array]:
+    def axis(self, x: Array, bin_width: Array) -> Axis:
         """Sorted times and their bins as the kernels take them: the data span -0.5 to 0.5."""
         times = padded((x - self.middle) / self.extent, "edge")
-        return times.clip(-1e6, 1e6).astype("f4"), padded(bin_width / self.extent).astype("f4")
+        bins = padded(bin_width / self.extent).astype("f4")
+        widest = bins.reshape(-1, STRETCH).max(1).repeat(STRETCH)
+        return Axis(times.clip(-1e6, 1e6).astype("f4"), bins, widest)
 
 
 def typical_weight(weight: Array) -> float:
@@ -106,7 +114,7 @@ def typical_weight(weight: Array) -> float:
 
 
 def padded(rows: Array, mode: Any = "constant") -> Array:
-    return np.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, -rows.shape[-1] % BLOCK)], mode)
+    return np.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, -rows.shape[-1] % STRETCH)], mode)
 
 
 def numbers(name: str, values: Any) -> Array:

@@ -94,11 +94,12 @@ class Draws:
 
         order, size = np.argsort(x), max(BLOCK_VALUES // (len(self) * detector.channels), 32)
         for block in np.split(order, range(size, len(x), size)):
-            times, bins = design.axis(x[block], bin_width[block])
+            axis = design.axis(x[block], bin_width[block])
+            times = axis.times
             sums = engine.empty((len(self), detector.channels, len(times)), np.float32)
             engine.launch(
-                "sum_pulses", len(self), send(engine, record), engine.to_device(times),
-                engine.to_device(bins), len(times), *inputs, *pulses.shape[1:], sums,
+                "sum_pulses", len(self), send(engine, record), *map(engine.to_device, axis),
+                len(times), *inputs, *pulses.shape[1:], sums,
                 sizes=KERNELS, teams=True,
             )  # fmt: skip
             curves = np.multiply(engine.to_host(sums)[..., : len(block)], scale, dtype=float)

@@ -14,6 +14,7 @@ from gpumix.lark.curve.design import Design
 from gpumix.lark.curve.draws import Draws, limits
 from gpumix.lark.curve.model import capacity, shared_record
 from gpumix.lark.curve.pulses import count_probabilities, pulse_table
+from gpumix.lark.curve.records import moves_made
 from gpumix.lark.curve.sample import Posterior, Sampling
 from gpumix.lark.curve.screen import screen
 from gpumix.lark.curve.settings import CurveModel, CurveSampler
@@ -104,7 +105,7 @@ class CurveJob:
             "baseline": draws.values["baseline"].mean((0, 1)),
             "rhat": posterior.rhat,
             "ess": posterior.ess,
-            "moves": tried.sum() / self.sampler.chains,
+            "moves": moves_made(posterior.ledgers[:, 0]).mean(),
             "acceptance": accepted / np.where(tried * accepted.any(), tried, np.nan),
             "pulses/count_probability": probabilities,
         }

@@ -26,7 +26,11 @@ from gpumix.rows import Array, Rows
 MAX_HEIGHT = 10  # times the data's amplitude; it gives a stable curve a mean where no data are
 MIN_DEVIATION = 1e-5  # of the amplitude: single precision resolves no quieter noise
 MIN_WIDTH = 5e-7  # of the range of x, for the same reason
+STEPS_PER_COORDINATE = 12  # of a flight: the more a pulse has, the longer the ridges between them
+PROBED_WIDTHS = 32  # times the least
 QUIET_MEAN = 0.5586  # of the smallest four fifths of a standard normal's absolute values
+# The kernels that jump, and the coordinates that move their jumps.
+EDGES = {"box": {TIME, WIDTH, LAG}, "cut-gaussian": {TIME, WIDTH, LAG}, "exponential": {TIME, LAG}}
 
 
 @dataclass(frozen=True)
@@ -80,9 +84,7 @@ def shared_record(model: CurveModel, sampler: CurveSampler, design: Design) -> A
     detector = design.detector
     record = shapes_record(model.kernel, detector, design.bin_width / design.extent)
     free = free_coordinates(model.kernel, detector.bands)
-    edges = {"box": {TIME, WIDTH, LAG}, "exponential": {TIME, LAG}}
-    edges["cut-gaussian"] = edges["box"]
-    smooth = set(free) - edges.get(model.kernel, set())
+    smooth = set(free) - EDGES.get(model.kernel, set())
     largest = max(len(smooth), detector.channels * (1 + model.trend))
     settings = {
         "noise": NOISES.index(model.noise),
@@ -93,10 +95,7 @@ def shared_record(model: CurveModel, sampler: CurveSampler, design: Design) -> A
         "smooth": sum(1 << d for d in smooth),
         "observed": len(design.x),
         "group_limit": min(1 + (MAX_UNKNOWNS - largest) // len(smooth), MAX_GROUP),
-        "moves_per_pulse": sampler.moves_per_pulse,
-        "slide_share": sampler.slide_share,
-        "birth_share": (1 - sampler.slide_share) * 2 / 7,
-        "split_share": (1 - sampler.slide_share) * 2 / 7,
+        **_mix_of_moves(sampler, len(free), model.kernel in EDGES),
         "alpha": model.alpha,
         "count_shape": 2,
         "count_rate": 2 / model.expected_pulses,
@@ -106,9 +105,29 @@ def shared_record(model: CurveModel, sampler: CurveSampler, design: Design) -> A
     for name, value in settings.items():
         record[name] = value
     record["min_width"], record["max_width"] = width_limits(model, design)
+    record["widest_probe"] = min(PROBED_WIDTHS * record["min_width"], record["max_width"])
     record["mark_spread"] = 1.5
     record["mark_spread"][SKEW:SHARES] = 1.7, 0.5, 0.2  # the first makes asymmetry near uniform
     return record
+
+
+def _mix_of_moves(sampler: CurveSampler, coordinates: int, has_edges: bool) -> dict[str, float]:
+    def given(value: float | None, usual: float) -> float:
+        return usual if value is None else value
+
+    # A flight cannot follow an edge, and else does most of what slides would.
+    steps = 0 if has_edges else given(sampler.flight_steps, STEPS_PER_COORDINATE * coordinates)
+    slides = given(sampler.slide_share, 0.05 if steps else 0.15)
+    # A probe guesses all but the height, so it seldom fits a pulse with marks or with edges.
+    probes = given(sampler.probes_per_move, 0 if has_edges or coordinates > SKEW else 2)
+    return {
+        "moves_per_pulse": sampler.moves_per_pulse,
+        "probes_per_move": probes,
+        "flight_steps": steps,
+        "slide_share": slides,
+        "birth_share": (1 - slides) * 2 / 7,
+        "split_share": (1 - slides) * 2 / 7,
+    }
 
 
 def set_heights(record: Array, low: float, high: float, scale: float) -> None:

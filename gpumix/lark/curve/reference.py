@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit, gammaln, softmax, xlogy
 
 from gpumix.engines import Engine, Schedule
+from gpumix.lark.curve.design import Axis
 from gpumix.lark.curve.model import Problems
 from gpumix.lark.curve.records import (
     COORDINATES,
@@ -19,6 +20,7 @@ from gpumix.lark.curve.records import (
     LEVELS,
     SHARES,
     SKEW,
+    SPARE_PULSES,
     TAIL,
     TIME,
     TIME_LIMIT,
@@ -46,6 +48,14 @@ def log_kernel(kernel: str, z: Array, pulse: Array) -> Array:
     sharpness, t = peak / skew, 1 + z / peak
     log = 2 * tail * np.log(t) - (1 - tail) / t - (1 + tail) * t + 2
     return np.where(t > 0, sharpness * log, -np.inf)
+
+
+def support(kernel: str, pulse: Array) -> tuple[float, float]:
+    if kernel in ("norris", "gig"):
+        skew = expit(pulse[SKEW])
+        return (skew**2 - 1) / (4 * skew), np.inf
+    bounded = {"cut-gaussian": (-2, 2), "box": (-1, 1), "exponential": (0, np.inf)}
+    return bounded.get(kernel, (-np.inf, np.inf))
 
 
 def log_density(noise: str, value: Array, weight: Array, mean: Array, precision: Array) -> Array:
@@ -76,13 +86,14 @@ class State:
 
 
 class Posterior:
-    def __init__(self, model: Any, times: Array, bins: Array, values: Array, weights: Array):
+    def __init__(self, model: Any, axis: Axis, values: Array, weights: Array):
         self.model = {name: model[name].astype(float) for name in model.dtype.names}
         self.kernel, self.noise = KERNELS[model["kernel"]], NOISES[model["noise"]]
         self.channels, self.bands = len(values), int(model["bands"])
         self.free = [d for d in range(COORDINATES) if model["free"] >> d & 1]
         self.marks = self.free[SKEW:]
-        self.times, self.bins, self.seen = times.astype(float), bins.astype(float), weights > 0
+        self.times, self.bins, self.widest = (each.astype(float) for each in axis)
+        self.seen = weights > 0
         self.values, self.weights = values[self.seen], weights[self.seen].astype(float)
 
     def paint(self, pulse: Array, narrowing: float) -> Array:
@@ -91,11 +102,21 @@ class Posterior:
         for share, energy in zip(shares, self.model["log_energy"], strict=False):
             time = pulse[TIME] - pulse[LAG] * pulse[WIDTH] * energy
             width = pulse[WIDTH] * np.exp(-narrowing * energy)
-            nodes = min(1 + int(4 * self.model["widest_bin"] / width), 16)
-            within = ((np.arange(nodes) + 0.5) / nodes - 0.5)[:, None] * self.bins
-            log = log_kernel(self.kernel, (self.times + within - time) / width, pulse)
-            bands.append(pulse[HEIGHT] * share * (np.exp(log) * (log > LOG_CUT)).mean(0))
+            mean = self.bin_means(pulse, (self.times - time) / width, width)
+            bands.append(pulse[HEIGHT] * share * mean)
         return self.model["response"][: self.channels, : self.bands] @ bands
+
+    def bin_means(self, pulse: Array, z: Array, width: float) -> Array:
+        """The midpoint rule, over what lies within the kernel's support of each part of a bin."""
+        nodes_at, weights = z[None], np.ones(1)
+        if self.bins.any():
+            nodes = np.minimum(1 + 4 * self.widest // width, 16)
+            cuts = np.minimum(np.arange(nodes.max() + 1)[:, None] / nodes, 1) - 0.5
+            bins = np.maximum(self.bins / width, 1e-9)
+            cuts = np.clip(z + cuts * bins, *support(self.kernel, pulse))
+            nodes_at, weights = (cuts[1:] + cuts[:-1]) / 2, np.diff(cuts, axis=0) / bins
+        log = log_kernel(self.kernel, nodes_at, pulse)
+        return (weights * np.exp(log) * (log > LOG_CUT)).sum(0)
 
     def paint_all(self, pulses: list[Array], narrowing: float) -> Array:
         return sum((self.paint(pulse, narrowing) for pulse in pulses), np.zeros(self.seen.shape))
@@ -254,7 +275,7 @@ class Chain:
 def advance(
     engine: Engine,
     problems: Problems,
-    axis: tuple[Array, Array],
+    axis: Axis,
     schedule: Schedule,
     moving: list[Array],
     kept: list[Array],
@@ -263,7 +284,7 @@ def advance(
     for series, index in np.ndindex(moving[0].shape[:2]):
         model = problems.models[series]
         data = problems.values[series, 0], problems.weights[series, 0]
-        posterior, channels = Posterior(model, *axis, *data), len(data[0])
+        posterior, channels = Posterior(model, axis, *data), len(data[0])
         record, atoms, ledger = (array[series, index, 0] for array in moving)
         levels = atoms["at"][0, LEVELS : LEVELS + 2 * channels]
         pulses = list(atoms["at"][1 : 1 + record["count"]].astype(float))
@@ -279,7 +300,9 @@ def advance(
         for since in range(1 - schedule.warmup, schedule.draws * schedule.thin + 1):
             engine.check_open()
             if since <= 0:
-                ledger["moves"] = model["moves_per_pulse"] * (len(chain.state.pulses) + 4)
+                ledger["moves"] = model["moves_per_pulse"] * (
+                    len(chain.state.pulses) + SPARE_PULSES
+                )
             ledger["tried"][:5] += chain.sweep(ledger["moves"])
             state = chain.state
             record["count"], record["narrowing"] = len(state.pulses), state.narrowing

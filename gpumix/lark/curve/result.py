@@ -74,7 +74,7 @@ class CurveFit(PerSeries):
 
     def mean(self, x: ArrayLike | None = None, bin_width: ArrayLike | None = None) -> Array:
         """The posterior mean of the curve. For counts it is a rate for each unit of exposure."""
-        if x is None or (bin_width is None and self._is_own(x)):
+        if self._is_own(x, bin_width):
             return self._channels_last(self.curve["mean"].values)
         return self._reduce(x, bin_width, 1, lambda _, curves, __: curves.mean(0))[0]
 
@@ -83,7 +83,7 @@ class CurveFit(PerSeries):
     ) -> tuple[Array, Array]:
         """The lower and the upper limit of the pointwise credible band of the curve."""
         checks.number("level", level, 0.01, 0.999)
-        if level == 0.95 and (x is None or (bin_width is None and self._is_own(x))):
+        if level == 0.95 and self._is_own(x, bin_width):
             low, high = (self._channels_last(self.curve[name].values) for name in ("low", "high"))
         else:
             low, high = self._reduce(x, bin_width, 2, lambda _, curves, __: limits(curves, level))
@@ -104,7 +104,7 @@ class CurveFit(PerSeries):
         checks.number("level", level, 0.01, 0.999)
         design, rng = self.design, np.random.default_rng(self.maps.attrs["seed"])
         usual = typical_weight(design.weight)
-        if weights is None and bin_width is None and (x is None or self._is_own(x)):
+        if weights is None and bin_width is None and self._is_own(x, None):
             x, weights = None, design.weight
         elif weights is None and self.model.counts:
             weights = bin_width
@@ -216,8 +216,8 @@ class CurveFit(PerSeries):
             )
         return self
 
-    def _is_own(self, x: ArrayLike) -> bool:
-        return np.array_equal(x, self.design.x)
+    def _is_own(self, x: ArrayLike | None, bin_width: ArrayLike | None) -> bool:
+        return x is None or (bin_width is None and np.array_equal(x, self.design.x))
 
     def _channels_last(self, curves: Array) -> Array:
         return curves[..., 0, :] if curves.shape[-2] == 1 else curves.swapaxes(-1, -2)
@@ -235,7 +235,7 @@ class CurveFit(PerSeries):
         self, x: Any, bin_width: Any, size: int, reduce: Reduction, picked: Any = slice(None)
     ) -> Array:
         """Applies `reduce`, which gives `size` curves, to each series. They go along axis 0."""
-        if x is None or (bin_width is None and self._is_own(x)):
+        if self._is_own(x, bin_width):
             x, bins = self.design.x, self.design.bin_width
         else:
             bins = per_point("bin_width", bin_width, np.size(x), 0)

@@ -7,17 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumix.engines import Engine, Schedule
-from gpumix.lark.curve.chains import Kept, advance, start
+from gpumix.lark.curve.chains import Chains, Kept, advance, start
 from gpumix.lark.curve.design import Design
 from gpumix.lark.curve.draws import Draws
-from gpumix.lark.curve.model import Problems, capacity, pose
+from gpumix.lark.curve.model import EDGES, Problems, capacity, pose
+from gpumix.lark.curve.records import SPARE_PULSES, moves_made
 from gpumix.lark.curve.screen import screen
 from gpumix.lark.curve.settings import CurveModel, CurveSampler
 from gpumix.rows import Array
 from gpumix.sampling.diagnostics import converged, rhat_and_ess
 
 ANNEALED_SHARE = 0.6  # of the warm-up
-GROWTH = 3  # of the run's length, at each extension
+CARRIED_SHARE = 1 / 3  # of a doubled run's draws, from before; the first quarter is then warm-up
 WATCHED_PLACES = 16
 POINTS_PER_CORRELATION = 4  # at least, that are kept
 
@@ -44,7 +45,7 @@ class Sampling:
         model = replace(self.model, max_pulses=capacity(self.model, self.design))
         sampler = self.sampler
         if sampler.max_moves is None:
-            sampler = replace(sampler, max_moves=np.clip(750 * len(self.design.x), 3e6, 9e6))
+            sampler = replace(sampler, max_moves=self._usual_moves())
         for stride in np.unique(strides):
             rows = np.flatnonzero(strides == stride)
             points = self._every(stride)
@@ -52,6 +53,14 @@ class Sampling:
             for found in sparse._run(y[rows][..., points], keys[rows], correlation[rows] / stride):
                 draws = replace(found.draws, design=self.design)
                 yield found._replace(row=rows[found.row], draws=draws)
+
+    def _usual_moves(self) -> float:
+        points = len(self.design.x)
+        moves = np.clip(750 * points, 3e6, 9e6)
+        if self.model.kernel not in EDGES:
+            moves *= 0.75  # flights and probes take the rest of the time
+        # Pulses in several bands have more ways to share the light, but long series cannot wait.
+        return max(moves, min(2e7, 1e10 / points)) if self.design.detector.bands > 1 else moves
 
     def _every(self, stride: int) -> Array:
         return np.r_[self.design.order[:-1:stride], self.design.order[-1]]
@@ -66,31 +75,36 @@ class Sampling:
         problems = pose(y, keys, correlation, self.design, self.model, self.sampler)
         axis = self.design.axis(self.design.x, self.design.bin_width)
         first = Schedule(0, self.sampler.warmup, self.sampler.draws)
-        pending = [(np.arange(len(y)), start(problems, self.sampler.chains), first)]
+        pending: list[tuple[Array, Chains, Schedule, Kept | None]] = [
+            (np.arange(len(y)), start(problems, self.sampler.chains), first, None)
+        ]
+        fresh = self.sampler.draws - int(CARRIED_SHARE * self.sampler.draws)
         while pending:
-            rows, chains, schedule = pending.pop()
-            annealed = 0 if schedule.begin else int(ANNEALED_SHARE * schedule.warmup)
+            rows, chains, schedule, earlier = pending.pop()
+            annealed = int(ANNEALED_SHARE * schedule.warmup)
             chains, kept = advance(self.engine, problems[rows], axis, chains, schedule, annealed)
+            kept = kept if earlier is None else kept.after(earlier)
             thins = np.zeros(len(rows), int)
             for i, row in enumerate(rows.tolist()):
                 draws = Draws.from_chains(kept[i], problems[row], self.model, self.design)
                 rhat, ess = self._diagnose(draws, kept[i], y[row])
                 if not converged(rhat, ess):
-                    thins[i] = self._next_thin(chains.ledgers[i], schedule.thin)
+                    # Set here, and not by the last state of a warm-up, so that the cost is known.
+                    count = kept.states["count"][i].mean() + SPARE_PULSES
+                    chains.ledgers["moves"][i] = self.sampler.moves_per_pulse * count
+                    thins[i] = self._next_thin(chains.ledgers[i, :, 0], schedule.thin, fresh)
                 if not thins[i]:
                     yield Posterior(row, problems[row], draws, rhat, ess, chains.ledgers[i])
-            # The run so far becomes warm-up, and one more iteration resets their length.
             for thin in set(thins.tolist()) - {0}:
-                longer = Schedule(schedule.end, 1, schedule.draws, thin)
-                pending.append((rows[thins == thin], chains[thins == thin], longer))
+                own, longer = thins == thin, Schedule(schedule.end, 0, fresh, thin)
+                pending.append((rows[own], chains[own], longer, kept[own]))
 
-    def _next_thin(self, ledgers: Array, thin: int) -> int:
+    def _next_thin(self, ledgers: Array, thin: int, draws: int) -> int:
         """0 if no longer run can be afforded. The last one takes all the moves that are left."""
-        spent = ledgers["tried"][:, 0].sum(1).mean()
-        per_thin = ledgers["moves"][:, 0].mean() * self.sampler.draws
-        affordable = int(((self.sampler.max_moves or 0) - spent) / per_thin)
-        if affordable >= GROWTH * thin * (1 + GROWTH):
-            return GROWTH * thin
+        left = (self.sampler.max_moves or 0) - moves_made(ledgers).max()
+        affordable = int(left / (ledgers["moves"].max() * draws))
+        if affordable >= 5 * thin:  # for this run, and for a last one that is longer still
+            return 2 * thin
         return affordable if affordable >= thin else 0
 
     def _diagnose(self, draws: Draws, kept: Kept, y: Array) -> tuple[Array, Array]:

@@ -88,12 +88,26 @@ class CurveSampler(Settings):
     max_moves: float | None = setting(
         None,
         number(0, 1e11),
-        "of a chain, for which an unconverged series runs on (default: 3e6 to 9e6, by its length)",
+        "of a chain, for which an unconverged series runs on (default: 2e6 to 2e7, by its size)",
         "N",
     )
     moves_per_pulse: int = setting(20, whole(1, 10**4), "in one iteration", "N")
-    slide_share: float = setting(
-        0.15, number(0, 0.9), "of the moves, that shift overlapping pulses together"
+    slide_share: float | None = setting(
+        None,
+        number(0, 0.9),
+        "of the moves, that shift nearby pulses together (default: 0.05, or 0.15 if no flights)",
+    )
+    probes_per_move: int | None = setting(
+        None,
+        whole(0, 1000),
+        "quick births or deaths of narrow pulses (default: 2 for gaussian and laplace in one band)",
+        "N",
+    )
+    flight_steps: int | None = setting(
+        None,
+        whole(0, 10**4),
+        "in each iteration's Hamiltonian move (default: 12 for each coordinate of a pulse)",
+        "N",
     )
     rungs: int = setting(1, whole(1, 32), "above 1, the rungs of a parallel thinning ladder", "N")
     thinning: float = setting(
