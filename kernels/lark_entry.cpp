@@ -29,6 +29,7 @@ KERNEL advance_curves(int first, int last, const Model* models, const float* tim
     float *curves = scratch + item * scratch_rows * row, *shift = curves + rungs * row;
     float* slopes = shift + row;
     float* rows = slopes + (SLOPES + model.channels - 1) / model.channels * row;
+    Flyer* own_flyers = flyers + item * (model.capacity + 1);
 
     auto load = [&](int rung, float power) {
       i64 own = item * rungs + rung, data = (series * rungs + rung) * row;
@@ -64,7 +65,7 @@ KERNEL advance_curves(int first, int last, const Model* models, const float* tim
         if (since <= 0 && lane() == 0)
           ledger.moves = model.moves_per_pulse * (chain.state.count + SPARE_PULSES);
         team_sync();
-        sweep(chain, turn(rung), ledger.moves, ledger, local, rows, flyers + item * (model.capacity + 1));
+        sweep(chain, turn(rung), ledger.moves, ledger, local, rows, own_flyers);
         if (rung == 0 && since > 0 && since % thin == 0)
           keep(item * kept + since / thin - 1, chain);
         save(rung, chain);

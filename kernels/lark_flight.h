@@ -10,7 +10,6 @@
 namespace lark {
 
 constexpr int NARROWING_AT = TIME;  // the background has no time, and carries this in its place
-
 constexpr float TOP_PACE = 0.25f;   // where the data are silent, in slacks for each stride
 constexpr float RUNAWAY = 12;       // a momentum, in standard deviations
 
@@ -65,7 +64,8 @@ class Flight {
     if (has(model.free, LAG)) cast(LAG, at_most(reach / anchor[BREADTH], model.mark_spread[LAG]));
   }
 
-  // Sums the field times each coordinate's slope, or times its square, into the forces.
+  // Sums the field times each coordinate's slope into the forces. With the slopes squared, and the
+  // data's information for a field, they are near the diagonal of the posterior's precision.
   template <bool SQUARED>
   OUTLINE void project(Atom Flyer::*which, float narrowing) const {
     Painter brush = {model, chain.axis, narrowing};

@@ -15,8 +15,8 @@ OUTLINE Atom draw_shape(const Model& model, Luck& luck, float widest) {
 }
 
 INLINE float log_shape_density(const Model& model, const Atom& atom, float widest) {
-  float octaves = log_f(model.max_width / model.min_width) / log_f(widest / model.min_width);
-  return model.log_prior(atom) - model.log_height_prior(atom[HEIGHT]) + log_f(octaves);
+  float odds = log_f(model.max_width / model.min_width) / log_f(widest / model.min_width);
+  return model.log_prior(atom) - model.log_height_prior(atom[HEIGHT]) + log_f(odds);
 }
 
 // A newborn's height is Pareto with index 1.

@@ -38,8 +38,8 @@ OUTLINE Reading read_height(const Chain& chain, Atom atom) {
 // The proposal ratio of the probe that adds `atom` to `count` pulses.
 INLINE float log_probe_ratio(const Model& model, const Atom& atom, Reading reading, int count) {
   float miss = reading.precision * square(atom[HEIGHT] - reading.height);
-  float log_height_density = (log_f(reading.precision / 6.28318531f) - miss) / 2;
-  return -log_f(count + 1) - log_shape_density(model, atom, model.widest_probe) - log_height_density;
+  float log_density = (log_f(reading.precision / 6.28318531f) - miss) / 2;
+  return -log_f(count + 1) - log_shape_density(model, atom, model.widest_probe) - log_density;
 }
 
 OUTLINE bool probe(Chain& chain, Luck& luck) {

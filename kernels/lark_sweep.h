@@ -7,7 +7,8 @@
 namespace lark {
 
 enum Move : int {
-  BIRTH, DEATH, SPLIT, MERGE, UPDATE, SLIDE, PRECISION, NARROWING, SWAP, FLIGHT, PROBE, WITHDRAW, MOVES
+  BIRTH, DEATH, SPLIT, MERGE, UPDATE, SLIDE,
+  PRECISION, NARROWING, SWAP, FLIGHT, PROBE, WITHDRAW, MOVES
 };
 
 constexpr int MOVES_PER_NOISE_STEP = 400;  // with many pulses, the noise would else lag behind

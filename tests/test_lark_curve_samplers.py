@@ -74,8 +74,7 @@ def test_flights_follow_the_slopes(engine, world):
     chains.ledgers["moves"] = 0
     values = world.observe(rng, world.means(chains), world.precisions(chains))
     ledgers = world.run(engine, world.problems(rng, values), chains, 2)[0].ledgers
-    print(world, ledgers["accepted"][..., MOVES.index("flight")].mean() / 2)
-    assert ledgers["accepted"][..., MOVES.index("flight")].mean() / 2 > 0.7
+    assert ledgers["accepted"][..., MOVES.index("flight")].mean() / 2 > 0.85
 
 
 @pytest.mark.parametrize("world", [SMOOTH[0], SMOOTH[2], SMOOTH[4]], ids=str)
@@ -91,7 +90,7 @@ FAULTS = {
         "near.log_density(change.after, change.before, stride)",
         "near.log_density(change.after, change.after, stride)",
     ),
-    "probe": ("log_f(octaves)", "0"),
+    "probe": ("log_f(odds)", "0"),
     "flight": ("blur * luck.normal()", "blur * (luck.normal() + 1)"),
     "swap": ("log_likelihood_ratio(cold, c, falling, rising)", "0"),
 }

@@ -45,11 +45,12 @@ def best_wavelet(data: list[Array], truth: Array, shifts: bool) -> float:
     )
 
 
-def accuracy(size: int) -> None:
+def accuracy(size: int, first_seed: int = 0) -> None:
     """Median MSE on Donoho and Johnstone's functions, beside the best of four wavelets."""
+    seeds = range(first_seed, first_seed + size)
     for name, kernel in KERNELS.items():
         truth = donoho_johnstone(name)
-        data = [truth + np.random.default_rng(seed).normal(size=len(truth)) for seed in range(size)]
+        data = [truth + np.random.default_rng(seed).normal(size=len(truth)) for seed in seeds]
         fits, seconds = zip(*(timed(TIMES, y, kernel=kernel) for y in data), strict=True)
         errors = [np.mean((fit.mean() - truth) ** 2) for fit in fits]
         plain, shifted = (best_wavelet(data, truth, shifts) for shifts in (False, True))
@@ -58,6 +59,11 @@ def accuracy(size: int) -> None:
             f"slowest {max(seconds):.1f} s  clean {sum(f.summary()['clean'] for f in fits)}/{size}",
             flush=True,
         )
+
+
+def unseen(size: int) -> None:
+    """The same on data sets that no default was tuned on."""
+    accuracy(size, 1000)
 
 
 def counting(size: int) -> None:
@@ -96,7 +102,7 @@ def speed(size: int) -> None:
 
 
 if __name__ == "__main__":
-    measurements = {each.__name__: each for each in (accuracy, counting, speed)}
+    measurements = {each.__name__: each for each in (accuracy, unseen, counting, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=measurements)
     parser.add_argument("--size", type=int, default=10, help="data sets, or tens of series")

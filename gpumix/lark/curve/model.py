@@ -95,7 +95,7 @@ def shared_record(model: CurveModel, sampler: CurveSampler, design: Design) -> A
         "smooth": sum(1 << d for d in smooth),
         "observed": len(design.x),
         "group_limit": min(1 + (MAX_UNKNOWNS - largest) // len(smooth), MAX_GROUP),
-        **_mix_of_moves(sampler, len(free), model.kernel in EDGES),
+        **_mix_of_moves(sampler, len(design.x), len(free), model.kernel in EDGES),
         "alpha": model.alpha,
         "count_shape": 2,
         "count_rate": 2 / model.expected_pulses,
@@ -111,7 +111,9 @@ def shared_record(model: CurveModel, sampler: CurveSampler, design: Design) -> A
     return record
 
 
-def _mix_of_moves(sampler: CurveSampler, coordinates: int, has_edges: bool) -> dict[str, float]:
+def _mix_of_moves(
+    sampler: CurveSampler, points: int, coordinates: int, has_edges: bool
+) -> dict[str, float]:
     def given(value: float | None, usual: float) -> float:
         return usual if value is None else value
 
@@ -119,7 +121,9 @@ def _mix_of_moves(sampler: CurveSampler, coordinates: int, has_edges: bool) -> d
     steps = 0 if has_edges else given(sampler.flight_steps, STEPS_PER_COORDINATE * coordinates)
     slides = given(sampler.slide_share, 0.05 if steps else 0.15)
     # A probe guesses all but the height, so it seldom fits a pulse with marks or with edges.
-    probes = given(sampler.probes_per_move, 0 if has_edges or coordinates > SKEW else 2)
+    # Its cost does not grow with the series, as other moves' does.
+    affordable = min(round(np.sqrt(points) / 16), 8)
+    probes = given(sampler.probes_per_move, 0 if has_edges or coordinates > SKEW else affordable)
     return {
         "moves_per_pulse": sampler.moves_per_pulse,
         "probes_per_move": probes,

@@ -56,7 +56,7 @@ class Sampling:
 
     def _usual_moves(self) -> float:
         points = len(self.design.x)
-        moves = np.clip(750 * points, 3e6, 9e6)
+        moves = np.clip(750 * points, 3e6, 1.1e7)
         if self.model.kernel not in EDGES:
             moves *= 0.75  # flights and probes take the rest of the time
         # Pulses in several bands have more ways to share the light, but long series cannot wait.
@@ -103,7 +103,7 @@ class Sampling:
         """0 if no longer run can be afforded. The last one takes all the moves that are left."""
         left = (self.sampler.max_moves or 0) - moves_made(ledgers).max()
         affordable = int(left / (ledgers["moves"].max() * draws))
-        if affordable >= 5 * thin:  # for this run, and for a last one that is longer still
+        if affordable >= 4 * thin:  # for this run, and for a last one as long
             return 2 * thin
         return affordable if affordable >= thin else 0
 

@@ -100,7 +100,7 @@ class CurveSampler(Settings):
     probes_per_move: int | None = setting(
         None,
         whole(0, 1000),
-        "quick births or deaths of narrow pulses (default: 2 for gaussian and laplace in one band)",
+        "quick births or deaths of narrow pulses after each move (default: up to 8)",
         "N",
     )
     flight_steps: int | None = setting(
