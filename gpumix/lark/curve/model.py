@@ -117,9 +117,8 @@ def _mix_of_moves(
     def given(value: float | None, usual: float) -> float:
         return usual if value is None else value
 
-    # A flight cannot follow an edge, and else does most of what slides would.
+    # A flight cannot follow an edge.
     steps = 0 if has_edges else given(sampler.flight_steps, STEPS_PER_COORDINATE * coordinates)
-    slides = given(sampler.slide_share, 0.05 if steps else 0.15)
     # A probe guesses all but the height, so it seldom fits a pulse with marks or with edges.
     # Its cost does not grow with the series, as other moves' does.
     affordable = min(round(np.sqrt(points) / 16), 8)
@@ -128,9 +127,9 @@ def _mix_of_moves(
         "moves_per_pulse": sampler.moves_per_pulse,
         "probes_per_move": probes,
         "flight_steps": steps,
-        "slide_share": slides,
-        "birth_share": (1 - slides) * 2 / 7,
-        "split_share": (1 - slides) * 2 / 7,
+        "slide_share": sampler.slide_share,
+        "birth_share": (1 - sampler.slide_share) * 2 / 7,
+        "split_share": (1 - sampler.slide_share) * 2 / 7,
     }
 
 

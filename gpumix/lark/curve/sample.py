@@ -56,9 +56,9 @@ class Sampling:
 
     def _usual_moves(self) -> float:
         points = len(self.design.x)
-        moves = np.clip(750 * points, 3e6, 1.1e7)
-        if self.model.kernel not in EDGES:
-            moves *= 0.75  # flights and probes take the rest of the time
+        moves = np.clip(560 * points, 2.25e6, 8.25e6)
+        if self.model.kernel in EDGES:
+            moves *= 2.2  # in the time that other kernels give to flights and probes
         # Pulses in several bands have more ways to share the light, but long series cannot wait.
         return max(moves, min(2e7, 1e10 / points)) if self.design.detector.bands > 1 else moves
 

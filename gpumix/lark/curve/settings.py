@@ -92,10 +92,8 @@ class CurveSampler(Settings):
         "N",
     )
     moves_per_pulse: int = setting(20, whole(1, 10**4), "in one iteration", "N")
-    slide_share: float | None = setting(
-        None,
-        number(0, 0.9),
-        "of the moves, that shift nearby pulses together (default: 0.05, or 0.15 if no flights)",
+    slide_share: float = setting(
+        0.05, number(0, 0.9), "of the moves, that shift overlapping pulses together"
     )
     probes_per_move: int | None = setting(
         None,
