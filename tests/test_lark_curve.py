@@ -154,6 +154,11 @@ def test_an_unconverged_series_runs_on_until_its_moves_are_spent():
     assert short["moves"] < 25_000 < longer["moves"] <= 50_000
 
 
+def test_an_unconverged_series_with_edges_is_cooled_again_within_its_moves():
+    longer = fit_curve(X, Y, kernel="box", **TINY | {"chains": 1, "max_moves": 10**6}).maps
+    assert 500_000 < longer["moves"] <= 10**6
+
+
 def test_named_dimensions_give_the_times_and_the_channels():
     y = xr.DataArray([Y, Y / 2], {"time": X**2}, ("channel", "time"))
     fit = fit_curve(None, y, **TINY)

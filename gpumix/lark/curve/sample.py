@@ -19,6 +19,7 @@ from gpumix.sampling.diagnostics import converged, rhat_and_ess
 
 ANNEALED_SHARE = 0.6  # of the warm-up
 CARRIED_SHARE = 1 / 3  # of a doubled run's draws, from before; the first quarter is then warm-up
+SLOW_WARMUP_STEP = 2000  # iterations; rounding to it lets series share a launch
 WATCHED_PLACES = 16
 POINTS_PER_CORRELATION = 4  # at least, that are kept
 
@@ -78,34 +79,42 @@ class Sampling:
         pending: list[tuple[Array, Chains, Schedule, Kept | None]] = [
             (np.arange(len(y)), start(problems, self.sampler.chains), first, None)
         ]
-        fresh = self.sampler.draws - int(CARRIED_SHARE * self.sampler.draws)
         while pending:
             rows, chains, schedule, earlier = pending.pop()
-            annealed = int(ANNEALED_SHARE * schedule.warmup)
+            annealed = schedule.begin + int(ANNEALED_SHARE * schedule.warmup)
             chains, kept = advance(self.engine, problems[rows], axis, chains, schedule, annealed)
             kept = kept if earlier is None else kept.after(earlier)
-            thins = np.zeros(len(rows), int)
+            going_on: dict[Schedule, list[int]] = {}
             for i, row in enumerate(rows.tolist()):
                 draws = Draws.from_chains(kept[i], problems[row], self.model, self.design)
                 rhat, ess = self._diagnose(draws, kept[i], y[row])
-                if not converged(rhat, ess):
-                    # Set here, and not by the last state of a warm-up, so that the cost is known.
-                    count = kept.states["count"][i].mean() + SPARE_PULSES
-                    chains.ledgers["moves"][i] = self.sampler.moves_per_pulse * count
-                    thins[i] = self._next_thin(chains.ledgers[i, :, 0], schedule.thin, fresh)
-                if not thins[i]:
+                # Set here, and not by the last state of a warm-up, so that the cost is known.
+                count = kept.states["count"][i].mean() + SPARE_PULSES
+                chains.ledgers["moves"][i] = self.sampler.moves_per_pulse * count
+                longer = self._next(schedule, chains.ledgers[i, :, 0])
+                if longer and not converged(rhat, ess):
+                    going_on.setdefault(longer, []).append(i)
+                else:
                     yield Posterior(row, problems[row], draws, rhat, ess, chains.ledgers[i])
-            for thin in set(thins.tolist()) - {0}:
-                own, longer = thins == thin, Schedule(schedule.end, 0, fresh, thin)
-                pending.append((rows[own], chains[own], longer, kept[own]))
+            for longer, places in going_on.items():
+                own = np.array(places)
+                carried = None if longer.warmup else kept[own]
+                pending.append((rows[own], chains[own], longer, carried))
 
-    def _next_thin(self, ledgers: Array, thin: int, draws: int) -> int:
-        """0 if no longer run can be afforded. The last one takes all the moves that are left."""
+    def _next(self, done: Schedule, ledgers: Array) -> Schedule | None:
+        """The run to follow an unconverged one, if any can be afforded."""
         left = (self.sampler.max_moves or 0) - moves_made(ledgers).max()
-        affordable = int(left / (ledgers["moves"].max() * draws))
-        if affordable >= 4 * thin:  # for this run, and for a last one as long
-            return 2 * thin
-        return affordable if affordable >= thin else 0
+        iterations, draws = left / ledgers["moves"].max(), self.sampler.draws
+        # Edges lock pulses into their first arrangement, and slower cooling finds a better one.
+        if self.model.kernel in EDGES and not done.begin:
+            warmup = SLOW_WARMUP_STEP * int(0.6 * iterations / SLOW_WARMUP_STEP)
+            if warmup > done.warmup + draws:
+                return Schedule(done.end, warmup, draws)
+        fresh = draws - int(CARRIED_SHARE * draws)
+        thin = int(iterations / fresh)  # the last run takes all the moves that are left
+        if thin >= 4 * done.thin:
+            thin = 2 * done.thin
+        return Schedule(done.end, 0, fresh, thin) if thin >= done.thin else None
 
     def _diagnose(self, draws: Draws, kept: Kept, y: Array) -> tuple[Array, Array]:
         """The worst of the likelihood, the noise, and the curve at its peak and at even steps."""
