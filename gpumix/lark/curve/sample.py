@@ -7,17 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from gpumix.engines import Engine, Schedule
-from gpumix.lark.curve.chains import Kept, advance, start
+from gpumix.lark.curve.chains import Chains, Kept, advance, start
 from gpumix.lark.curve.design import Design
 from gpumix.lark.curve.draws import Draws
-from gpumix.lark.curve.model import Problems, capacity, pose
+from gpumix.lark.curve.model import EDGES, Problems, capacity, pose
+from gpumix.lark.curve.records import SPARE_PULSES, moves_made
 from gpumix.lark.curve.screen import screen
 from gpumix.lark.curve.settings import CurveModel, CurveSampler
 from gpumix.rows import Array
 from gpumix.sampling.diagnostics import converged, rhat_and_ess
 
 ANNEALED_SHARE = 0.6  # of the warm-up
-GROWTH = 3  # of the run's length, at each extension
+CARRIED_SHARE = 1 / 3  # of a doubled run's draws, from before; the first quarter is then warm-up
+SLOW_WARMUP_STEP = 2000  # iterations; rounding to it lets series share a launch
 WATCHED_PLACES = 16
 POINTS_PER_CORRELATION = 4  # at least, that are kept
 
@@ -44,7 +46,7 @@ class Sampling:
         model = replace(self.model, max_pulses=capacity(self.model, self.design))
         sampler = self.sampler
         if sampler.max_moves is None:
-            sampler = replace(sampler, max_moves=np.clip(750 * len(self.design.x), 3e6, 9e6))
+            sampler = replace(sampler, max_moves=self._usual_moves())
         for stride in np.unique(strides):
             rows = np.flatnonzero(strides == stride)
             points = self._every(stride)
@@ -52,6 +54,14 @@ class Sampling:
             for found in sparse._run(y[rows][..., points], keys[rows], correlation[rows] / stride):
                 draws = replace(found.draws, design=self.design)
                 yield found._replace(row=rows[found.row], draws=draws)
+
+    def _usual_moves(self) -> float:
+        points = len(self.design.x)
+        moves = np.clip(560 * points, 2.25e6, 8.25e6)
+        if self.model.kernel in EDGES:
+            moves *= 2.2  # in the time that other kernels give to flights and probes
+        # Pulses in several bands have more ways to share the light, but long series cannot wait.
+        return max(moves, min(2e7, 1e10 / points)) if self.design.detector.bands > 1 else moves
 
     def _every(self, stride: int) -> Array:
         return np.r_[self.design.order[:-1:stride], self.design.order[-1]]
@@ -66,32 +76,45 @@ class Sampling:
         problems = pose(y, keys, correlation, self.design, self.model, self.sampler)
         axis = self.design.axis(self.design.x, self.design.bin_width)
         first = Schedule(0, self.sampler.warmup, self.sampler.draws)
-        pending = [(np.arange(len(y)), start(problems, self.sampler.chains), first)]
+        pending: list[tuple[Array, Chains, Schedule, Kept | None]] = [
+            (np.arange(len(y)), start(problems, self.sampler.chains), first, None)
+        ]
         while pending:
-            rows, chains, schedule = pending.pop()
-            annealed = 0 if schedule.begin else int(ANNEALED_SHARE * schedule.warmup)
+            rows, chains, schedule, earlier = pending.pop()
+            annealed = schedule.begin + int(ANNEALED_SHARE * schedule.warmup)
             chains, kept = advance(self.engine, problems[rows], axis, chains, schedule, annealed)
-            thins = np.zeros(len(rows), int)
+            kept = kept if earlier is None else kept.after(earlier)
+            going_on: dict[Schedule, list[int]] = {}
             for i, row in enumerate(rows.tolist()):
                 draws = Draws.from_chains(kept[i], problems[row], self.model, self.design)
                 rhat, ess = self._diagnose(draws, kept[i], y[row])
-                if not converged(rhat, ess):
-                    thins[i] = self._next_thin(chains.ledgers[i], schedule.thin)
-                if not thins[i]:
+                # Set here, and not by the last state of a warm-up, so that the cost is known.
+                count = kept.states["count"][i].mean() + SPARE_PULSES
+                chains.ledgers["moves"][i] = self.sampler.moves_per_pulse * count
+                longer = self._next(schedule, chains.ledgers[i, :, 0])
+                if longer and not converged(rhat, ess):
+                    going_on.setdefault(longer, []).append(i)
+                else:
                     yield Posterior(row, problems[row], draws, rhat, ess, chains.ledgers[i])
-            # The run so far becomes warm-up, and one more iteration resets their length.
-            for thin in set(thins.tolist()) - {0}:
-                longer = Schedule(schedule.end, 1, schedule.draws, thin)
-                pending.append((rows[thins == thin], chains[thins == thin], longer))
+            for longer, places in going_on.items():
+                own = np.array(places)
+                carried = None if longer.warmup else kept[own]
+                pending.append((rows[own], chains[own], longer, carried))
 
-    def _next_thin(self, ledgers: Array, thin: int) -> int:
-        """0 if no longer run can be afforded. The last one takes all the moves that are left."""
-        spent = ledgers["tried"][:, 0].sum(1).mean()
-        per_thin = ledgers["moves"][:, 0].mean() * self.sampler.draws
-        affordable = int(((self.sampler.max_moves or 0) - spent) / per_thin)
-        if affordable >= GROWTH * thin * (1 + GROWTH):
-            return GROWTH * thin
-        return affordable if affordable >= thin else 0
+    def _next(self, done: Schedule, ledgers: Array) -> Schedule | None:
+        """The run to follow an unconverged one, if any can be afforded."""
+        left = (self.sampler.max_moves or 0) - moves_made(ledgers).max()
+        iterations, draws = left / ledgers["moves"].max(), self.sampler.draws
+        # Edges lock pulses into their first arrangement, and slower cooling finds a better one.
+        if self.model.kernel in EDGES and not done.begin:
+            warmup = SLOW_WARMUP_STEP * int(0.6 * iterations / SLOW_WARMUP_STEP)
+            if warmup > done.warmup + draws:
+                return Schedule(done.end, warmup, draws)
+        fresh = draws - int(CARRIED_SHARE * draws)
+        thin = int(iterations / fresh)  # the last run takes all the moves that are left
+        if thin >= 4 * done.thin:
+            thin = 2 * done.thin
+        return Schedule(done.end, 0, fresh, thin) if thin >= done.thin else None
 
     def _diagnose(self, draws: Draws, kept: Kept, y: Array) -> tuple[Array, Array]:
         """The worst of the likelihood, the noise, and the curve at its peak and at even steps."""
