@@ -10,11 +10,12 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy import optimize, signal
+from scipy import optimize
 
 import gpumix
 from gpumix import rivals
 from gpumix.rows import Array
+from gpumix.simulation import autoregression
 
 FRAMES, MEAN_COUNTS = 3636, 1500
 PUBLISHED_SI = (0.0799, 0.0842, 0.1075)  # after subtracting the minimum
@@ -45,9 +46,7 @@ def stand_in(components: list[tuple[float, ...]], si: float, rng: np.random.Gene
 
 def maritime_stand_in(rng: np.random.Generator) -> Array:
     """Volts from a photodetector: log-normal, with a correlation time of 2 ms."""
-    memory = np.exp(-1 / 20)
-    noise = np.sqrt(1 - memory**2) * rng.normal(size=MARITIME_SAMPLES)
-    return 1.2 * np.exp(0.2 * signal.lfilter([1], [1, -memory], noise))
+    return 1.2 * np.exp(0.2 * autoregression(rng.normal(size=MARITIME_SAMPLES), np.exp(-1 / 20)))
 
 
 @dataclass(frozen=True)

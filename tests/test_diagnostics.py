@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
-from scipy.signal import lfilter
 
 from gpumix.sampling.diagnostics import converged, diagnose, rhat_and_ess
+from gpumix.simulation import autoregression
 
 
 def chains(correlation, shape=(8, 4, 501)):
     noise = np.random.default_rng(0).normal(size=shape)
-    return np.exp(lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], noise))
+    return np.exp(autoregression(noise.T, correlation).T)
 
 
 @pytest.mark.parametrize("correlation", [-0.3, 0, 0.6, 0.9])

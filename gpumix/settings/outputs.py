@@ -65,7 +65,10 @@ class Execution(Settings):
         None, None, "the address of a dask.distributed scheduler, or a Client", "ADDRESS"
     )
     memory: int | None = setting(
-        None, _bytes, "for the data in flight (default: 1GiB, plus 128MiB a thread)", "SIZE"
+        None,
+        _bytes,
+        "for the data in flight (default: 1GiB + 128MiB a thread; more on a GPU)",
+        "SIZE",
     )
     scratch: Any = setting(
         None, None, "a folder for the transposed recording (default: beside the output)", "PATH"

@@ -18,17 +18,16 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-from scipy.signal import lfilter
 
 import gpumix
 from gpumix.cli import main as command_line
+from gpumix.simulation import autoregression
 
 RNG = np.random.default_rng(2)
 
 
 def light(frames: int, series: int, rho: float = 0) -> np.ndarray:
-    noise = RNG.normal(size=(frames, series)) * np.sqrt(1 - rho**2)
-    return np.exp(0.4 * lfilter([1], [1, -rho], noise, axis=0))
+    return np.exp(0.4 * autoregression(RNG.normal(size=(frames, series)), rho))
 
 
 def counts(values: np.ndarray, full_scale: int = 4095, noise: float = 2) -> np.ndarray:
