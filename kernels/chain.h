@@ -6,9 +6,6 @@
 #include "stick_moves.h"
 #include "swaps.h"
 
-#ifndef STEPS
-#define STEPS 7
-#endif
 struct ChainSpace {  // shared by a team
   Components components;
   DensityCache cache;
@@ -47,13 +44,12 @@ INLINE void advance_chain(const Model& model, const Table& table, int chain, Sch
     components.describe(size, model, table);
     team_sync();
     densities.rebuild(model, sticks);
-    if (STEPS & 1) keep_in_step();
+    keep_in_step();
     pair_moves += move_pairs(dice, model, table, components, densities, space.pairs);
     team_sync();
-    if (STEPS & 2) keep_in_step();
+    keep_in_step();
     move_sticks(dice, model, table, sticks, components, densities, space.sticks);
     team_sync();
-    if (STEPS & 8) keep_in_step();
     allocate(dice, table, densities, size, space.gibbs.tallies);
 
     int since = iteration + 1 - schedule.first_kept;
@@ -68,7 +64,7 @@ INLINE void advance_chain(const Model& model, const Table& table, int chain, Sch
       if (lane() == 0) log_likelihoods[draw] = log_likelihood;
     }
 
-    if (STEPS & 4) keep_in_step();
+    keep_in_step();
     update_means(dice, model, components, space.gibbs);
     update_shapes(dice, model, components, space.gibbs);
     if (table.censored()) walk_censored(dice, model, table, components, space.gibbs);

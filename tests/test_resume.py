@@ -80,6 +80,13 @@ def test_a_damaged_record_is_fitted_again(unfinished, whole):
     assert_same(short_fit(FRAMES, out=unfinished, **OPTIONS), whole)
 
 
+def test_a_run_keeps_the_tile_that_it_began_with(unfinished, whole, monkeypatch):
+    saved, save = [], ZarrResult.save
+    monkeypatch.setattr(ZarrResult, "save", lambda *args: saved.append(save(*args)))
+    assert_same(short_fit(FRAMES, out=unfinished, **OPTIONS | {"tile": None}), whole)
+    assert len(saved) == 4
+
+
 def test_any_change_is_refused_and_loses_nothing(unfinished):
     edited = FRAMES.copy()
     edited[-1, -1, -1] += 1

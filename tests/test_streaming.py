@@ -20,6 +20,7 @@ from gpumix import readers
 from gpumix.cli import main
 from gpumix.pipeline import scratch, slabs, staging
 from gpumix.readers import blocks, numpy_files, tape, video
+from gpumix.readers.zarr_chunks import read_chunks
 
 FRAMES = stack(48, 12, 14)
 FRAMES[:, 5:7, 6:8] *= 3
@@ -236,3 +237,23 @@ def test_an_absent_input_chunk_is_refused_or_left_out(tmp_path):
         gpumix.fit(tmp_path / "in.zarr")
     maps = short_fit(tmp_path / "in.zarr", absent="missing", region="0:2,0:2").maps
     assert (maps.samples_missing == 1).all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"compressors": zarr.codecs.BloscCodec()},
+        {"compressors": zarr.codecs.GzipCodec(), "chunk_key_encoding": {"name": "v2"}},
+        {"serializer": zarr.codecs.BytesCodec(endian="big")},
+        {"filters": [zarr.codecs.TransposeCodec(order=(2, 0, 1))]},
+        {"zarr_format": 2},
+        {"zarr_format": 2, "order": "F"},
+    ],
+)
+@pytest.mark.parametrize("start", [0, 1, 4])
+def test_chunks_read_as_zarr_itself_reads_them(options, start, tmp_path):
+    values = np.arange(1, 1 + 11 * 7 * 5, dtype="u2").reshape(11, 7, 5)
+    array = zarr.create_array(tmp_path / "in.zarr", data=values, chunks=(4, 3, 2), **options)
+    region = slice(start, 11), slice(3, 7), slice(0, 5)
+    np.testing.assert_array_equal(read_chunks(array, False, region), values[region])

@@ -16,7 +16,7 @@ from gpumix.loops import kernel_file
 from gpumix.rows import Array
 
 # One batch fills an H100, but most in flight are on the host or waiting on their slowest series.
-BATCHES_PER_GPU, BATCH_BYTES, DRAW_COPIES = 28, 2**30, 3
+BATCHES_PER_GPU, BATCH_BYTES, BATCH_COPIES = 28, 3 * 2**29, 2
 QUEUED_BATCHES = 2  # more would only make every small launch wait behind them
 WARP = 32
 CREW_KERNEL = "advance_chains"  # see kernels/portable.h; other kernels have a block for each team
@@ -37,6 +37,8 @@ class Crew(NamedTuple):
     def fitted_to(self, sizes: Sizes, shared_bytes: int) -> "Crew":
         """A finer table needs twice the registers, and most cards have less memory than an H100."""
         teams = self.teams if sizes.nodes == Sizes().nodes else self.teams // 2
+        if self.team_bytes(sizes) > shared_bytes:
+            return self._replace(teams=1, cached_rows=1)
         return self._replace(teams=min(teams, shared_bytes // self.team_bytes(sizes)))
 
 
@@ -110,9 +112,9 @@ class CudaEngine(Engine):
         queues = [threading.Semaphore(QUEUED_BATCHES) for _ in devices]
         self._devices = itertools.cycle(zip(devices, queues, strict=True))
         self._thread = threading.local()
-        per_device = min(max(free_bytes // (DRAW_COPIES * BATCH_BYTES), 4), BATCHES_PER_GPU)
+        per_device = min(max(free_bytes // (BATCH_COPIES * BATCH_BYTES), 4), BATCHES_PER_GPU)
         self.batches_at_once = per_device * len(devices)
-        self.batch_bytes = min(free_bytes // (DRAW_COPIES * per_device), BATCH_BYTES)
+        self.batch_bytes = min(free_bytes // (BATCH_COPIES * per_device), BATCH_BYTES)
 
     def _kernel(self, name: str, sizes: Sizes) -> Any:
         if (name, sizes) not in self._kernels:  # else a compilation would hold up every launch

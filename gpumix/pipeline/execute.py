@@ -19,7 +19,7 @@ from gpumix.pipeline.scratch import explaining_full_disk
 from gpumix.pipeline.slabs import Region, extent, largest_chunk_bytes
 from gpumix.pipeline.staging import stage
 from gpumix.pipeline.store import Groups, MemoryResult, ZarrResult
-from gpumix.pipeline.workspace import output_path
+from gpumix.pipeline.workspace import output_path, unfinished_tile
 from gpumix.rows import Array
 from gpumix.scene import Scene
 from gpumix.scene.dropped import dropped_frames
@@ -43,9 +43,12 @@ def _execute(
     sides = tile_shape(
         scene.shape, pixel_bytes, execution.tile, engine.batch_series if engine else 0
     )
+    out = execution.out and output_path(execution.out, [Path(scene.source), *named_files(settings)])
+    if out and not (execution.tile or execution.overwrite):
+        # The default differs between a local GPU and a cluster, and a run may move between them.
+        sides = unfinished_tile(out, _grid(scene, sides).shape) or sides
     tiles, sizes = wanted_tiles(scene.wanted, sides)
     grid, lead = _grid(scene, sides), (slice(0, scene.windows),) * bool(scene.window)
-    out = execution.out and output_path(execution.out, [Path(scene.source), *named_files(settings)])
     result = (
         ZarrResult(grid, job.outputs, out, execution.overwrite, scene.windows * sum(sizes))
         if out

@@ -12,7 +12,7 @@ from gpumix.pipeline.provenance import differences
 from gpumix.pipeline.slabs import Region
 
 FORMAT = 1
-LOCK = "gpumix.lock"
+LOCK, MANIFEST = "gpumix.lock", "manifest.json"
 CHECKSUM_BYTES = 4
 
 
@@ -26,6 +26,15 @@ def stored_format(path: Path) -> int | None:
 
 def partial_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.partial")
+
+
+def unfinished_tile(path: Path, shape: tuple[int, ...]) -> tuple[int, ...] | None:
+    """The tile with which an unfinished result of this shape was begun."""
+    try:
+        begun = json.loads((partial_path(path) / MANIFEST).read_bytes())
+    except OSError:
+        return None
+    return tuple(begun["tile"]) if begun.get("shape") == list(shape) else None
 
 
 def output_path(out: str | os.PathLike[str], inputs: list[Path]) -> Path:
@@ -73,7 +82,7 @@ class Workspace:
         self.path, self.overwrite = path.resolve(), overwrite
         self.folder = partial_path(self.path)
         self.store, self.records = self.folder / "result", self.folder / "tiles"
-        self._manifest = self.folder / "manifest.json"
+        self._manifest = self.folder / MANIFEST
         self._identity: dict[str, Any] = {}
 
     def __enter__(self) -> Self:

@@ -54,12 +54,15 @@ def _read_plain_files(array: zarr.Array, region: Region) -> Array | None:
     """The usual layout, decoded on this thread. Zarr passes every chunk through one event loop,
     which holds any number of cores to about a thousand chunks a second. None for other layouts,
     and where a chunk is absent."""
-    store, metadata = array.store_path.store, array.metadata.to_dict()
+    store = array.store_path.store
+    metadata: dict[str, Any] = array.metadata.to_dict()
     codec = DECODERS.get(
         tuple(type(own).__name__.removesuffix("Codec") for own in array.compressors)
     )
     is_plain = metadata.get("order") == "C" or metadata.get("codecs", [{}])[0] in PLAIN_BYTES
     if not (isinstance(store, LocalStore) and codec and is_plain) or array.filters:
+        return None
+    if any(part.start % size for part, size in zip(region, array.chunks, strict=True)):
         return None
     stored = array.dtype if "order" in metadata else array.dtype.newbyteorder("<")
     folder, block = store.root / array.path, np.empty(extent(region), array.dtype)

@@ -8,6 +8,7 @@ from gpumix.settings.base import Settings, number, setting, several, whole
 MAX_COMPONENTS = 100  # as in kernels/portable.h
 MAX_DRAW_BYTES = 2**31  # for one series
 PART_BYTES = 16  # one component of one draw
+FIGURE_BYTES = 200  # a draw's watched figures, their copies and the diagnostics' scratch
 
 positive = number(1e-12, 1e12)
 
@@ -76,11 +77,11 @@ def or_defaults(prior: Prior | None, sampler: Sampler | None) -> tuple[Prior, Sa
 
 
 def draw_bytes(prior: Prior, sampler: Sampler) -> int:
-    """The memory that one series' draws take while it is sampled."""
+    """The memory that one series' draws, and the figures of each, take while it is sampled."""
     size = sampler.chains * sampler.draws * prior.components * PART_BYTES
     if size > MAX_DRAW_BYTES:
         raise ValueError(
             f"{sampler.chains} chains of {sampler.draws:,} draws need {size / 2**30:.1f} GiB for "
             f"one series; the limit is {MAX_DRAW_BYTES // 2**30} GiB"
         )
-    return size
+    return size + sampler.chains * sampler.draws * FIGURE_BYTES

@@ -67,7 +67,7 @@ class Execution(Settings):
     memory: int | None = setting(
         None,
         _bytes,
-        "for the data in flight (default: 1GiB + 128MiB a thread; more on a GPU)",
+        "for the data in flight (default: 1GiB + 128MiB a core, more for GPUs)",
         "SIZE",
     )
     scratch: Any = setting(

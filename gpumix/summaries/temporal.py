@@ -68,7 +68,11 @@ def _follow_correlation(centred: Array, missing: Array, lags: tuple[int, ...]) -
     if lags:
         # Geyer's sum ends at the first such pair, and never takes in the last few lags.
         has_ended = (correlation[:, :-4:2] + correlation[:, 1:-3:2] <= 0).any(1)
-        if len(rows := np.flatnonzero(~has_ended)):
+        open_rows = np.flatnonzero(~has_ended)
+        # An FFT takes many times its input's memory, so it gets a few rows at a time.
+        step = max(len(centred) // (1 if lags[1:] else 8), 1)
+        for start in range(0, len(open_rows), step):
+            rows = open_rows[start : start + step]
             found[:, rows] = _follow_correlation(centred[rows], missing[rows], lags[1:])
     return found
 
