@@ -13,7 +13,7 @@ from gpumix.readers.blocks import Region
 from gpumix.rows import Array
 
 BLOSC_LENGTH = slice(12, 16)  # within a chunk's header
-DECODERS = {("Zstd",): Zstd(), ("Blosc",): Blosc(), ("Gzip",): GZip(), ("GZip",): GZip()}
+DECODERS = {"zstd": Zstd(), "blosc": Blosc(), "gzip": GZip()}
 PLAIN_BYTES = {"name": "bytes"}, {"name": "bytes", "configuration": {"endian": "little"}}
 
 
@@ -56,9 +56,8 @@ def _read_plain_files(array: zarr.Array, region: Region) -> Array | None:
     and where a chunk is absent."""
     store = array.store_path.store
     metadata: dict[str, Any] = array.metadata.to_dict()
-    codec = DECODERS.get(
-        tuple(type(own).__name__.removesuffix("Codec") for own in array.compressors)
-    )
+    names = [type(own).__name__.lower().removesuffix("codec") for own in array.compressors]
+    codec = DECODERS.get(" and ".join(names))
     is_plain = metadata.get("order") == "C" or metadata.get("codecs", [{}])[0] in PLAIN_BYTES
     if not (isinstance(store, LocalStore) and codec and is_plain) or array.filters:
         return None
