@@ -29,7 +29,7 @@ from gpumix.scene import Scene
 from gpumix.scene.dropped import all_zero
 
 RUN_BYTES = 2**29
-BAND = 32  # frames
+BAND = 16  # frames
 
 
 @dataclass(slots=True)
@@ -118,12 +118,19 @@ class Staged:
     def read(self, index: int) -> Array:
         """A tile as (pixel, time), with the scene's last axis of two if it has one."""
         tile, length, dtype = self._tiles[index], self._scene.length, self._scene.frames.dtype
-        values = np.empty((*extent(tile), length, *self._pixel_shape), dtype)
-        for part in self._parts[index]:
+        parts = self._parts[index]
+
+        def series(part: Part) -> Array:
             data = self._scratch.read(length * part.frame_bytes, part.offset).view(dtype)
-            series = _transposed(data.reshape(length, -1))
-            series = series.reshape(*extent(part.region), *self._pixel_shape, length)
-            values[shifted(part.region, tile, -1)] = np.moveaxis(series, -1, len(tile))
+            shape = *extent(part.region), *self._pixel_shape, length
+            return np.moveaxis(_transposed(data.reshape(length, -1)).reshape(shape), -1, len(tile))
+
+        if len(parts) == 1:
+            values = series(parts[0])
+        else:
+            values = np.empty((*extent(tile), length, *self._pixel_shape), dtype)
+            for part in parts:
+                values[shifted(part.region, tile, -1)] = series(part)
         return values.reshape(-1, length, *self._pixel_shape)
 
 
