@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import special
 
-from gpumix.rivals.arrays import log_complement, log_sum
+from gpumix.rivals.arrays import log_complement, log_sum, namespace, special
 from gpumix.rivals.parametric import Parametric
 from gpumix.rivals.quadrature import (
     integrate_tail,
@@ -28,11 +27,11 @@ class Gamma(Parametric):
 
     @classmethod
     def from_coordinates(cls, *coordinates: Array) -> Self:
-        mean, shape = map(np.exp, coordinates)
+        mean, shape = map(namespace(coordinates[0]).exp, coordinates)
         return cls(shape, mean)
 
     def coordinates(self) -> tuple[Array, ...]:
-        return tuple(map(np.log, (self.mean, self.shape)))
+        return tuple(map(namespace(self.mean).log, (self.mean, self.shape)))
 
     @classmethod
     def from_moments(cls, mean: Array, si: Array, third: Array) -> Self:
@@ -61,30 +60,32 @@ class LogNormal(Parametric):
 
     @classmethod
     def from_coordinates(cls, *coordinates: Array) -> Self:
-        median, sigma = map(np.exp, coordinates)
+        median, sigma = map(namespace(coordinates[0]).exp, coordinates)
         return cls(sigma, median)
 
     def coordinates(self) -> tuple[Array, ...]:
-        return tuple(map(np.log, (self.median, self.sigma)))
+        return tuple(map(namespace(self.sigma).log, (self.median, self.sigma)))
 
     @classmethod
     def from_moments(cls, mean: Array, si: Array, third: Array) -> Self:
-        return cls(np.sqrt(np.log1p(si)), mean / np.sqrt(1 + si))
+        xp = namespace(si)
+        return cls(xp.sqrt(xp.log1p(si)), mean / xp.sqrt(1 + si))
 
     def log_density(self, t: Array) -> Array:
-        normaliser = np.log(np.sqrt(2 * np.pi) * self.sigma[:, None])
+        normaliser = namespace(t).log(np.sqrt(2 * np.pi) * self.sigma[:, None])
         return -((_relative(t, self.median) / self.sigma[:, None]) ** 2) / 2 - normaliser
 
     def log_tail(self, t: Array, upper: bool) -> Array:
         z = _relative(t, self.median) / self.sigma[:, None]
-        return special.log_ndtr(-z if upper else z)
+        return special(t).log_ndtr(-z if upper else z)
 
     def moments(self) -> tuple[Array, Array]:
-        return self.median * np.exp(self.sigma**2 / 2), np.expm1(self.sigma**2)
+        xp = namespace(self.sigma)
+        return self.median * xp.exp(self.sigma**2 / 2), xp.expm1(self.sigma**2)
 
     def draw(self, rng: np.random.Generator, size: int) -> Array:
         logs = self.sigma[:, None] * rng.standard_normal((len(self), size))
-        return self.median[:, None] * np.exp(logs)
+        return self.median[:, None] * namespace(logs).exp(logs)
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class GammaProduct(Parametric):
     def factors(self) -> tuple[Array, Array, Array]:
         """alpha, beta and mean. A model with no beta has beta = 1."""
         alpha, mean = self.parameters["alpha"], self.parameters["mean"]
-        return alpha, self.parameters.get("beta", np.ones_like(alpha)), mean
+        return alpha, self.parameters.get("beta", namespace(alpha).ones_like(alpha)), mean
 
     def log_density(self, t: Array) -> Array:
         alpha, beta, mean = self.factors()
@@ -132,21 +133,24 @@ class GammaGamma(GammaProduct):
     @classmethod
     def from_coordinates(cls, *coordinates: Array) -> Self:
         log_mean, log_total, balance = coordinates
-        total, root = np.exp(log_total), 1 + np.sqrt(1 - balance)
-        return cls(2 * root / (total * balance), 2 / (total * root), np.exp(log_mean))
+        xp = namespace(balance)
+        total, root = xp.exp(log_total), 1 + xp.sqrt(1 - balance)
+        return cls(2 * root / (total * balance), 2 / (total * root), xp.exp(log_mean))
 
     def coordinates(self) -> tuple[Array, ...]:
+        xp = namespace(self.mean)
         total = 1 / self.alpha + 1 / self.beta
-        balance = np.minimum(4 / (self.alpha * self.beta * total**2), 1)
-        return np.log(self.mean), np.log(total), balance
+        balance = xp.minimum(4 / (self.alpha * self.beta * total**2), 1)
+        return xp.log(self.mean), xp.log(total), balance
 
     @classmethod
     def from_moments(cls, mean: Array, si: Array, third: Array) -> Self:
         """The mean and SI are matched always, and the third moment as nearly as it can be."""
+        xp = namespace(si)
         product = (third - 2 * si**2) / (2 + 2 * si)  # 1 / (alpha beta)
-        product = np.clip(product, 0, np.expm1(np.log1p(si) / 2) ** 2)
-        balance = np.clip(4 * product / (si - product) ** 2, FAINTEST, 1)
-        return cls.from_coordinates(np.log(mean), np.log(si - product), balance)
+        product = xp.clip(product, 0, xp.expm1(xp.log1p(si) / 2) ** 2)
+        balance = xp.clip(4 * product / (si - product) ** 2, FAINTEST, 1)
+        return cls.from_coordinates(xp.log(mean), xp.log(si - product), balance)
 
 
 @dataclass(frozen=True)
@@ -162,14 +166,16 @@ class K(GammaProduct):
     @classmethod
     def from_coordinates(cls, *coordinates: Array) -> Self:
         log_mean, excess = coordinates
-        return cls(1 / np.expm1(excess), np.exp(log_mean))
+        xp = namespace(excess)
+        return cls(1 / xp.expm1(excess), xp.exp(log_mean))
 
     def coordinates(self) -> tuple[Array, ...]:
-        return np.log(self.mean), np.log1p(1 / self.alpha)
+        xp = namespace(self.mean)
+        return xp.log(self.mean), xp.log1p(1 / self.alpha)
 
     @classmethod
     def from_moments(cls, mean: Array, si: Array, third: Array) -> Self:
-        return cls(1 / np.maximum((si - 1) / 2, FAINTEST), mean)
+        return cls(1 / namespace(si).maximum((si - 1) / 2, FAINTEST), mean)
 
 
 @dataclass(frozen=True)
@@ -192,64 +198,72 @@ class ExponentiatedWeibull(Parametric):
     @classmethod
     def from_coordinates(cls, *coordinates: Array) -> Self:
         log_median, log_spread, form = coordinates
-        alpha = np.exp(np.sinh(form))
+        xp = namespace(form)
+        alpha = xp.exp(xp.sinh(form))
         middle, spread = cls._middle_and_spread(alpha)
-        beta = spread / np.exp(log_spread)
-        return cls(alpha, beta, np.exp(log_median - middle / beta))
+        beta = spread / xp.exp(log_spread)
+        return cls(alpha, beta, xp.exp(log_median - middle / beta))
 
     def coordinates(self) -> tuple[Array, ...]:
+        xp = namespace(self.eta)
         middle, spread = self._middle_and_spread(self.alpha)
-        log_median = np.log(self.eta) + middle / self.beta
-        return log_median, np.log(spread / self.beta), np.arcsinh(np.log(self.alpha))
+        log_median = xp.log(self.eta) + middle / self.beta
+        return log_median, xp.log(spread / self.beta), xp.arcsinh(xp.log(self.alpha))
 
     @classmethod
     def from_moments(cls, mean: Array, si: Array, third: Array) -> Self:
         """Only a start: a member near the log-normal with these moments."""
+        xp = namespace(si)
         log_median, log_sigma = LogNormal.from_moments(mean, si, third).coordinates()
-        return cls.from_coordinates(log_median, log_sigma, np.ones_like(si))
+        return cls.from_coordinates(log_median, log_sigma, xp.ones_like(si))
 
     def log_density(self, t: Array) -> Array:
+        xp = namespace(t)
         power = self.beta[:, None] * _relative(t, self.eta)
         below = _log_weibull_cdf(power)
-        constant = np.log(self.alpha * self.beta)[:, None]
-        return constant + (power - below) - np.exp(power) + self.alpha[:, None] * below
+        constant = xp.log(self.alpha * self.beta)[:, None]
+        return constant + (power - below) - xp.exp(power) + self.alpha[:, None] * below
 
     def log_tail(self, t: Array, upper: bool) -> Array:
+        xp = namespace(t)
         power = self.beta[:, None] * _relative(t, self.eta)
         below = self.alpha[:, None] * _log_weibull_cdf(power)
         if not upper:
             return below
-        far = np.log(self.alpha)[:, None] - np.exp(power)
-        return np.where(power > 6, far, log_complement(below))
+        far = xp.log(self.alpha)[:, None] - xp.exp(power)
+        return xp.where(power > 6, far, log_complement(below))
 
     def moments(self) -> tuple[Array, Array]:
         """By trapezoids over the quantiles, at levels whose log-odds are 3 sinh(v)."""
-        v = np.linspace(-3.5, 6, 240)
-        log_level = -np.logaddexp(0, -3 * np.sinh(v))
-        weights = 2 * log_level - 3 * np.sinh(v) + np.log(np.cosh(v))
+        xp = namespace(self.eta)
+        v = xp.linspace(-3.5, 6, 240)
+        log_level = -xp.logaddexp(0, -3 * xp.sinh(v))
+        weights = 2 * log_level - 3 * xp.sinh(v) + xp.log(xp.cosh(v))
         weights -= log_sum(weights)
         logs = self._power_at(log_level, self.alpha) / self.beta[:, None]
         first, second = log_sum(weights + logs), log_sum(weights + 2 * logs)
-        return np.exp(np.log(self.eta) + first), np.expm1(second - 2 * first)
+        return xp.exp(xp.log(self.eta) + first), xp.expm1(second - 2 * first)
 
     def draw(self, rng: np.random.Generator, size: int) -> Array:
         power = self._power_at(-rng.standard_exponential((len(self), size)), self.alpha)
-        return self.eta[:, None] * np.exp(power / self.beta[:, None])
+        return self.eta[:, None] * namespace(power).exp(power / self.beta[:, None])
 
     @staticmethod
     def _power_at(log_level: Array, alpha: Array) -> Array:
         """The quantiles of beta log(x / eta)."""
+        xp = namespace(alpha)
         below = log_level / alpha[:, None]
-        return np.where(below < -40, below, np.log(-log_complement(below)))
+        return xp.where(below < -40, below, xp.log(-log_complement(below)))
 
     @classmethod
     def _middle_and_spread(cls, alpha: Array) -> tuple[Array, Array]:
-        low, middle, high = cls._power_at(np.log([0.16, 0.5, 0.84]), alpha).T
+        xp = namespace(alpha)
+        low, middle, high = cls._power_at(xp.log(xp.asarray([0.16, 0.5, 0.84])), alpha).T
         return middle, (high - low) / 2
 
 
 def _relative(t: Array, typical: Array) -> Array:
-    return t - np.log(typical)[:, None]
+    return t - namespace(t).log(typical)[:, None]
 
 
 def _unit_gammas(rng: np.random.Generator, shape: Array, size: int) -> Array:
@@ -257,4 +271,5 @@ def _unit_gammas(rng: np.random.Generator, shape: Array, size: int) -> Array:
 
 
 def _log_weibull_cdf(power: Array) -> Array:
-    return np.where(power < -40, power, log_complement(-np.exp(power)))
+    xp = namespace(power)
+    return xp.where(power < -40, power, log_complement(-xp.exp(power)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpumix import checks
 from gpumix.calibration.calibrate import Series
-from gpumix.rivals.arrays import quiet
+from gpumix.rivals.arrays import namespace, quiet
 from gpumix.rivals.classic import Gamma
 from gpumix.rivals.model import Model, mean_and_variance, nodes
 from gpumix.rows import Array
@@ -36,7 +36,7 @@ class GammaLaguerre(Model):
         shape = mean**2 / variance
         terms = _polynomials(values / mean[:, None] * shape[:, None], shape[:, None], degree)
         coefficients = [(shares * term).sum(1) for term in terms[FIRST_DEGREE:]]
-        return cls(shape, mean, np.stack(coefficients, 1))
+        return cls(shape, mean, namespace(mean).stack(coefficients, 1))
 
     @quiet
     def pdf(self, x: Array) -> Array:
@@ -51,10 +51,10 @@ class GammaLaguerre(Model):
         return self._with_limits(x, self._tail(self._logs(x), upper=True), 1, 0)
 
     def log_density(self, t: Array) -> Array:
-        return np.log(self._density(t).clip(0, None))
+        return namespace(t).log(self._density(t).clip(0, None))
 
     def log_tail(self, t: Array, upper: bool) -> Array:
-        return np.log(self._tail(t, upper).clip(0, None))
+        return namespace(t).log(self._tail(t, upper).clip(0, None))
 
     def moments(self) -> tuple[Array, Array]:
         return self._gamma.moments()
@@ -67,28 +67,30 @@ class GammaLaguerre(Model):
         return Gamma(self.shape, self.mean)
 
     def _density(self, t: Array) -> Array:
-        return np.exp(self._gamma.log_density(t)) + self._correction(t, integrated=False)
+        return namespace(t).exp(self._gamma.log_density(t)) + self._correction(t, integrated=False)
 
     def _tail(self, t: Array, upper: bool) -> Array:
         shift = self._correction(t, integrated=True)
-        return np.exp(self._gamma.log_tail(t, upper)) + (-shift if upper else shift)
+        return namespace(t).exp(self._gamma.log_tail(t, upper)) + (-shift if upper else shift)
 
     def _correction(self, t: Array, integrated: bool) -> Array:
         """Integrating a term lowers its degree by one and raises its shape by one."""
+        xp = namespace(t)
         shape, last = self.shape[:, None], FIRST_DEGREE + self.coefficients.shape[1] - 1
-        terms = _polynomials(np.exp(t) / self.mean[:, None] * shape, shape + integrated, last)
+        terms = _polynomials(xp.exp(t) / self.mean[:, None] * shape, shape + integrated, last)
         if integrated:
-            terms = [terms[0], *(term / np.sqrt(n * shape) for n, term in enumerate(terms[:-1], 1))]
+            terms = [terms[0], *(term / xp.sqrt(n * shape) for n, term in enumerate(terms[:-1], 1))]
         pairs = zip(self.coefficients.T, terms[FIRST_DEGREE:], strict=True)
         total = sum(coefficient[:, None] * term for coefficient, term in pairs)
-        density = np.exp(self._gamma.log_density(t))
-        return np.where(density == 0, 0, density * total)
+        density = xp.exp(self._gamma.log_density(t))
+        return xp.where(density == 0, 0, density * total)
 
 
 def _polynomials(y: Array, shape: Array, degree: int) -> list[Array]:
     """Those up to `degree` that are orthonormal under a gamma of this shape and scale 1."""
-    terms = [np.zeros_like(y), np.ones_like(y)]
+    xp = namespace(y)
+    terms = [xp.zeros_like(y), xp.ones_like(y)]
     for n in range(degree):
-        raised = (2 * n + shape - y) * terms[-1] - np.sqrt(n * (n + shape - 1)) * terms[-2]
-        terms.append(raised / np.sqrt((n + 1) * (n + shape)))
+        raised = (2 * n + shape - y) * terms[-1] - xp.sqrt(n * (n + shape - 1)) * terms[-2]
+        terms.append(raised / xp.sqrt((n + 1) * (n + shape)))
     return terms[1:]

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from gpumix import checks
 from gpumix.calibration.calibrate import MIN_DEVIATION, Series
-from gpumix.rivals.arrays import blocks, log_sum
+from gpumix.rivals.arrays import blocks, log_sum, namespace, special
 from gpumix.rivals.classic import Gamma, LogNormal
 from gpumix.rivals.model import Model, mean_and_variance, nodes, quantiles
 from gpumix.rivals.quadrature import log_gamma_density, log_gamma_tail
@@ -36,7 +35,7 @@ class Mixture(Model):
 
     def log_tail(self, t: Array, upper: bool) -> Array:
         tail = self._mix(t, lambda parts, points: parts.log_tail(points, upper))
-        return np.minimum(tail, 0)
+        return namespace(t).minimum(tail, 0)
 
     def moments(self) -> tuple[Array, Array]:
         means, si = (part.reshape(self.weight.shape) for part in self.components().moments())
@@ -46,18 +45,19 @@ class Mixture(Model):
     def draw(self, rng: np.random.Generator, size: int) -> Array:
         rows, count = self.weight.shape
         levels = rng.random((rows, size))
-        chosen = count * np.arange(rows).repeat(size).reshape(rows, size)
+        chosen = count * namespace(levels).arange(rows).repeat(size).reshape(rows, size)
         for edge in self.weight.cumsum(1).T[:-1]:
             chosen += levels >= edge[:, None]
         return self.components()[chosen.ravel()].draw(rng, 1).reshape(rows, size)
 
     def _mix(self, t: Array, figure: Callable[[Model, Array], Array]) -> Array:
-        count, mixed = self.weight.shape[1], np.empty(t.shape)
-        for rows in blocks(len(t), count * t.shape[1]):
+        xp = namespace(t)
+        count, mixed = self.weight.shape[1], xp.empty(t.shape)
+        for rows in blocks(t, count * t.shape[1]):
             block = self[rows]
             logs = figure(block.components(), t[rows].repeat(count, 0))
-            logs = logs.reshape(len(block), count, t.shape[1]) + np.log(block.weight)[..., None]
-            mixed[rows] = log_sum(np.ascontiguousarray(logs.swapaxes(1, 2)))
+            logs = logs.reshape(len(block), count, t.shape[1]) + xp.log(block.weight)[..., None]
+            mixed[rows] = log_sum(xp.ascontiguousarray(logs.swapaxes(1, 2)))
         return mixed
 
 
@@ -75,18 +75,19 @@ class GammaMixture(Mixture):
     def _fit(cls, series: Series, table: Table, method: str, components: int = 5) -> Self:
         """Expectation-maximisation, from equal components at evenly spaced quantiles."""
         checks.whole("components", components, 1, 100)
+        xp = namespace(table.values)
         values, shares = nodes(series, table)
-        mean, _ = quantiles(series, (np.arange(components) + 0.5) / components)
-        shape = components / mean_and_variance(values, shares)[1][:, None] * np.ones_like(mean)
-        model = cls(np.full(mean.shape, 1 / components), shape, mean)
+        mean, _ = quantiles(series, (xp.arange(components) + 0.5) / components)
+        shape = components / mean_and_variance(values, shares)[1][:, None] * xp.ones_like(mean)
+        model = cls(xp.full(mean.shape, 1 / components), shape, mean)
 
-        limits = np.stack([series.low, series.high], 1)
-        values[:, :CENSORED_NODES] = np.where(table.counts[:, :CENSORED_NODES] > 0, limits, 1)
-        rows, previous = np.arange(len(mean)), np.full(len(mean), -np.inf)
+        limits = xp.stack([series.low, series.high], 1)
+        values[:, :CENSORED_NODES] = xp.where(table.counts[:, :CENSORED_NODES] > 0, limits, 1)
+        rows, previous = xp.arange(len(mean)), xp.full(len(mean), -xp.inf)
         for _ in range(MAX_ITERATIONS):
             likelihood, weight, mean, log_mean = model[rows]._expect(values[rows], shares[rows])
             narrowest = _resolution(series, table, rows, mean)
-            shape = _shape_for(np.maximum(np.log(mean) - log_mean, narrowest**2 / 2))
+            shape = _shape_for(xp.maximum(xp.log(mean) - log_mean, narrowest**2 / 2))
             model.weight[rows], model.shape[rows], model.mean[rows] = weight, shape, mean
             gaining = (likelihood - previous) * series.samples[rows] > TOLERANCE
             rows, previous = rows[gaining], likelihood[gaining]
@@ -96,18 +97,19 @@ class GammaMixture(Mixture):
 
     def _expect(self, values: Array, shares: Array) -> tuple[Array, ...]:
         """The mean log-likelihood, and each component's share, mean of x and mean of log x."""
+        xp = namespace(values)
         x = values[:, None].repeat(self.weight.shape[1], 1)  # (row, component, node)
-        log_x = np.log(x)
-        logs = log_gamma_density(log_x - np.log(self.mean)[..., None], self.shape[..., None])
+        log_x = xp.log(x)
+        logs = log_gamma_density(log_x - xp.log(self.mean)[..., None], self.shape[..., None])
         for node in range(CENSORED_NODES):
-            rows = np.flatnonzero(shares[:, node])
+            rows = xp.flatnonzero(shares[:, node])
             if len(rows):
                 beyond = self[rows]._beyond(log_x[rows, :, node], upper=bool(node))
                 logs[rows, :, node], x[rows, :, node], log_x[rows, :, node] = beyond
-        logs += np.log(self.weight)[..., None]
-        total = log_sum(np.ascontiguousarray(logs.swapaxes(1, 2)))
+        logs += xp.log(self.weight)[..., None]
+        total = log_sum(xp.ascontiguousarray(logs.swapaxes(1, 2)))
         # The floor keeps a component that has lost all its samples defined.
-        held = shares[:, None] * np.exp(np.maximum(logs - total[:, None], -200))
+        held = shares[:, None] * xp.exp(xp.maximum(logs - total[:, None], -200))
         weight = held.sum(2)
         means = (held * x).sum(2) / weight, (held * log_x).sum(2) / weight
         return (shares * total).sum(1), weight, *means
@@ -117,15 +119,16 @@ class GammaMixture(Mixture):
 
         Weighting a gamma by x^s adds s to its shape, and log x is the derivative at s = 0.
         """
-        log_scale = np.log(self.mean / self.shape)
+        xp = namespace(log_limit)
+        log_scale = xp.log(self.mean / self.shape)
 
         def tail(shape: Array) -> Array:
-            return log_gamma_tail(log_limit - log_scale - np.log(shape), shape, upper)
+            return log_gamma_tail(log_limit - log_scale - xp.log(shape), shape, upper)
 
-        mass, nudge = tail(self.shape), 1e-3 * np.minimum(self.shape, np.sqrt(self.shape))
+        mass, nudge = tail(self.shape), 1e-3 * xp.minimum(self.shape, xp.sqrt(self.shape))
         slope = (tail(self.shape + nudge) - tail(self.shape - nudge)) / (2 * nudge)
-        log_x = special.digamma(self.shape) + log_scale + slope
-        return mass, self.mean * np.exp(tail(self.shape + 1) - mass), log_x
+        log_x = special(slope).digamma(self.shape) + log_scale + slope
+        return mass, self.mean * xp.exp(tail(self.shape + 1) - mass), log_x
 
 
 @dataclass(frozen=True)
@@ -144,28 +147,31 @@ class KernelDensity(Mixture):
 
     @classmethod
     def _fit(cls, series: Series, table: Table, method: str) -> Self:
+        xp = namespace(table.values)
         values, shares = nodes(series, table)
-        deviation = np.sqrt(mean_and_variance(np.log(values), shares)[1])
-        lower, upper = np.log(quantiles(series, np.array([0.25, 0.75]))[0]).T
-        spread = np.where(upper > lower, np.minimum(deviation, (upper - lower) / 1.34), deviation)
+        deviation = xp.sqrt(mean_and_variance(xp.log(values), shares)[1])
+        lower, upper = xp.log(quantiles(series, xp.asarray([0.25, 0.75]))[0]).T
+        spread = xp.where(upper > lower, xp.minimum(deviation, (upper - lower) / 1.34), deviation)
         bandwidth = 0.9 * spread * series.samples**-0.2
-        sigma = np.maximum(bandwidth[:, None], _resolution(series, table, slice(None), values))
+        sigma = xp.maximum(bandwidth[:, None], _resolution(series, table, slice(None), values))
         # Censored samples' kernels stand clear of the limit, so that their mass is beyond it.
         sigma[:, :CENSORED_NODES] = bandwidth[:, None]
-        values[:, :CENSORED_NODES] *= np.exp(bandwidth[:, None] * np.array([-3, 3]))
+        values[:, :CENSORED_NODES] *= xp.exp(bandwidth[:, None] * xp.asarray([-3, 3]))
         return cls(shares, sigma, values)
 
 
 def _resolution(series: Series, table: Table, rows: Array | slice, x: Array) -> Array:
     """The least relative width at x: a narrower peak would fit the rounding, or the table."""
-    rounding = np.minimum(series.step[rows, None] / x, 1) + series.log_step[rows, None]
-    return np.maximum(MIN_DEVIATION * rounding, table.cell_width[rows, None] / 2)
+    xp = namespace(x)
+    rounding = xp.minimum(series.step[rows, None] / x, 1) + series.log_step[rows, None]
+    return xp.maximum(MIN_DEVIATION * rounding, table.cell_width[rows, None] / 2)
 
 
 def _shape_for(gap: Array) -> Array:
     """Solve log(shape) - digamma(shape) = gap, whose left side is nearly 1 / (2 shape)."""
-    shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
+    xp = namespace(gap)
+    shape = (3 - gap + xp.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
     for _ in range(4):
-        reached = np.log(shape) - special.digamma(shape)
-        shape = np.where(shape < 1e4, shape * reached / gap, shape)  # above, the start is exact
+        reached = xp.log(shape) - special(gap).digamma(shape)
+        shape = xp.where(shape < 1e4, shape * reached / gap, shape)  # above, the start is exact
     return shape

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gpumix.calibration.calibrate import Series
-from gpumix.rivals.arrays import quiet
+from gpumix.rivals.arrays import namespace, quiet
 from gpumix.rows import Array, Rows, at
 from gpumix.sampling.tabulate import CENSORED_NODES, Table
 
@@ -76,32 +76,35 @@ class Model(Rows, ABC):
 
     @quiet
     def pdf(self, x: Array) -> Array:
-        return np.exp(self.logpdf(x))
+        return namespace(x).exp(self.logpdf(x))
 
     def cdf(self, x: Array) -> Array:
-        return np.exp(self.logcdf(x))
+        return namespace(x).exp(self.logcdf(x))
 
     def sf(self, x: Array) -> Array:
-        return np.exp(self.logsf(x))
+        return namespace(x).exp(self.logsf(x))
 
     def _logs(self, x: Array) -> Array:
-        t = np.log(np.where((x <= 0) | (x == np.inf), 1.0, x.astype(float)))
-        return np.broadcast_to(t, (len(self), t.shape[-1]))
+        xp = namespace(x)
+        t = xp.log(xp.where((x <= 0) | (x == np.inf), 1.0, x.astype(float)))
+        return xp.broadcast_to(t, (len(self), t.shape[-1]))
 
     def _with_limits(self, x: Array, values: Array, at_zero: float, at_infinity: float) -> Array:
-        limit = np.where(x <= 0, at_zero, at_infinity)
-        return np.where(((x <= 0) | (x == np.inf)) & ~np.isnan(values), limit, values)
+        xp = namespace(x)
+        limit = xp.where(x <= 0, at_zero, at_infinity)
+        return xp.where(((x <= 0) | (x == np.inf)) & ~xp.isnan(values), limit, values)
 
 
 def nodes(series: Series, table: Table) -> tuple[Array, Array]:
     """The table's values and shares, with censored samples standing where `series` puts them."""
-    stand_ins = np.stack([series.low / 2, series.high], 1)
-    values = np.concatenate([stand_ins, table.values[:, CENSORED_NODES:]], 1)
-    return np.where(table.counts > 0, values, 1.0), table.counts / series.samples[:, None]
+    xp = namespace(table.values)
+    stand_ins = xp.stack([series.low / 2, series.high], 1)
+    values = xp.concatenate([stand_ins, table.values[:, CENSORED_NODES:]], 1)
+    return xp.where(table.counts > 0, values, 1.0), table.counts / series.samples[:, None]
 
 
 def quantiles(series: Series, levels: Array) -> tuple[Array, Array]:
-    """The uncensored samples' quantiles and their levels among all samples."""
+    """The uncensored samples' quantiles and their levels among all samples, on either device."""
     ranks = series.below[:, None] + (series.stop - series.below)[:, None] * levels
     return at(series.values, ranks.astype(int)), ranks / series.samples[:, None]
 

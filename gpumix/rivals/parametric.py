@@ -1,13 +1,12 @@
 """Models with two or three parameters, fitted by censored maximum likelihood or by moments."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-import numpy as np
-
 from gpumix.calibration.calibrate import Series
-from gpumix.rivals.arrays import quiet
+from gpumix.rivals.arrays import namespace, quiet
 from gpumix.rivals.model import Model, mean_and_variance, nodes, quantiles
 from gpumix.rivals.optimise import maximise
 from gpumix.rows import Array
@@ -42,6 +41,7 @@ class Parametric(Model):
 
     @classmethod
     def _fit(cls, series: Series, table: Table, method: str) -> Self:
+        xp = namespace(table.values)
         values, shares = nodes(series, table)
         mean, variance = mean_and_variance(values, shares)
         excess = values / mean[:, None] - 1
@@ -49,11 +49,11 @@ class Parametric(Model):
         if method == "moments":
             return rough
 
-        start, units = np.stack(rough.coordinates(), 1), rough.coordinate_units()
+        start, units = xp.stack(rough.coordinates(), 1), rough.coordinate_units()
         best, height = cls._climb(start, units, series, table)
         for restart in cls.restarts:
             poor = cls.from_coordinates(*best.T)._misfit(series) > POOR_FIT
-            rows = np.flatnonzero(poor & (best[:, -1] != restart))
+            rows = xp.flatnonzero(poor & (best[:, -1] != restart))
             start = best[rows]
             start[:, -1] = restart
             point, value = cls._climb(start, units[rows], series[rows], table[rows])
@@ -71,28 +71,30 @@ class Parametric(Model):
             model = cls.from_coordinates(*(points * units[rows]).T)
             return model.log_likelihood(series.low[rows], series.high[rows], table[rows])
 
-        lower, upper = np.array([(-np.inf, np.inf), *cls.bounds]).T
+        lower, upper = namespace(start).asarray([(-math.inf, math.inf), *cls.bounds]).T
         peak, height = maximise(objective, start / units, lower / units, upper / units)
         return peak * units, height
 
     def _misfit(self, series: Series) -> Array:
         """The largest error of the CDF at the quartiles."""
-        points, levels = quantiles(series, np.array([0.25, 0.5, 0.75]))
+        points, levels = quantiles(series, namespace(series.low).asarray([0.25, 0.5, 0.75]))
         return abs(self.cdf(points) - levels).max(1)
 
     def coordinate_units(self) -> Array:
         """(row, coordinate) moves that change the density about equally."""
         _, si = self.moments()
-        return np.stack([np.sqrt(np.minimum(si, 1))] + [np.ones_like(si)] * len(self.bounds), 1)
+        xp = namespace(si)
+        return xp.stack([xp.sqrt(xp.minimum(si, 1))] + [xp.ones_like(si)] * len(self.bounds), 1)
 
     @quiet
     def log_likelihood(self, low: Array, high: Array, table: Table) -> Array:
         """Of each row of a table whose censored samples lie under `low` and over `high`."""
+        xp = namespace(low)
         counts, logs = table.counts[:, CENSORED_NODES:], table.logs[:, CENSORED_NODES:]
-        total = np.where(counts > 0, counts * (self.log_density(logs) - logs), 0).sum(1)
+        total = xp.where(counts > 0, counts * (self.log_density(logs) - logs), 0).sum(1)
         for node, limit in enumerate((low, high)):
-            rows = np.flatnonzero(table.counts[:, node])
+            rows = xp.flatnonzero(table.counts[:, node])
             if len(rows):
-                tail = self[rows].log_tail(np.log(limit[rows, None]), upper=bool(node))
+                tail = self[rows].log_tail(xp.log(limit[rows, None]), upper=bool(node))
                 total[rows] += table.counts[rows, node] * tail[:, 0]
         return total
