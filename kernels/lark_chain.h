@@ -78,7 +78,7 @@ struct Chain {
   OUTLINE float gain(Span span) const {
     float sum = 0;
     each_channel(span, [&](auto noise, int, Span row) {
-      sum += sum_points(row, [&](int i) VECTORISED {
+      sum += sum_points(row, [&](int i) INLINED {
         return noise.gain(data.values[i], data.weights[i], curve[i], shift[i]);
       });
     });

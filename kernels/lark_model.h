@@ -2,13 +2,6 @@
 #pragma once
 #include "random.h"
 
-// For the long body of a loop over points, which GCC would otherwise call point by point.
-#ifdef __CUDACC__
-#define VECTORISED
-#else
-#define VECTORISED __attribute__((always_inline))
-#endif
-
 namespace lark {
 
 constexpr int MAX_CHANNELS = 8;  // and energy bands

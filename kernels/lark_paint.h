@@ -283,7 +283,7 @@ struct Painter {
     float per_width = stroke.band.per_width, lead = stroke.band.lead, part = 1.0f / nodes;
     float place = (node + 0.5f) * part - 0.5f, onset_by_skew = shape.onset_by_skew();
     int points = axis.points, fresh = node == 0;
-    each_point(run, [&](int i) VECTORISED {
+    each_point(run, [&](int i) INLINED {
       float z = (times[i] - stroke.time + place * bins[i]) * per_width + lead;
       float weight = part;
       float opening = 0;  // the weight's slope by z, where the kernel starts within the part

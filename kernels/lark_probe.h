@@ -23,7 +23,7 @@ OUTLINE Reading read_height(const Chain& chain, Atom atom) {
   const float *unit = chain.shift, *curve = chain.curve;
   Data data = chain.data;
   chain.each_channel(span, [&](auto noise, int, Span row) {
-    auto weighted = [&](int i) VECTORISED {
+    auto weighted = [&](int i) INLINED {
       return unit[i] * noise.information(data.weights[i], curve[i] - held * unit[i]);
     };
     information += sum_points(row, [&](int i) { return weighted(i) * unit[i]; });

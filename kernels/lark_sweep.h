@@ -33,7 +33,7 @@ OUTLINE float log_likelihood_ratio(const Chain& chain, int c, Candidate proposed
   return chain.power * with_likelihood(chain.model, proposed.log_precision, [&](auto noise) {
     auto current_noise = noise;
     current_noise.precision = exp_f(current.log_precision);
-    return sum_points({start, start + chain.axis.points}, [&](int i) VECTORISED {
+    return sum_points({start, start + chain.axis.points}, [&](int i) INLINED {
       return noise.log_density(data.values[i], data.weights[i], proposed.curve[i]) -
              current_noise.log_density(data.values[i], data.weights[i], current.curve[i]);
     });
@@ -43,7 +43,7 @@ OUTLINE float log_likelihood_ratio(const Chain& chain, int c, Candidate proposed
 OUTLINE float log_likelihood(const Chain& chain) {
   float sum = 0;
   chain.each_channel(chain.axis.all(), [&](auto noise, int, Span row) {
-    sum += sum_points(row, [&](int i) VECTORISED {
+    sum += sum_points(row, [&](int i) INLINED {
       return noise.log_density(chain.data.values[i], chain.data.weights[i], chain.curve[i]);
     });
   });

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 import xarray as xr
 from matplotlib.figure import Figure
-from scipy.signal import lfilter
 from support.builds import emulated_cupy
 from support.lark_cases import KERNELS, TIMES, bursts, donoho_johnstone, norris, observe
 
@@ -17,6 +16,7 @@ from gpumix import Status
 from gpumix.cli import main
 from gpumix.lark import fit_curve
 from gpumix.lark.curve import job
+from gpumix.simulation import autoregression
 
 QUICK = {"warmup": 100, "draws": 100, "max_moves": 0}
 TINY = {"warmup": 10, "draws": 10, "max_moves": 0}
@@ -133,7 +133,7 @@ def test_even_a_short_run_beats_the_published_wavelets(name, wavelets):
 
 def test_correlated_noise_is_not_taken_for_pulses():
     rng, x = np.random.default_rng(6), np.arange(3000.0)
-    noise = lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], rng.normal(size=len(x)))
+    noise = autoregression(rng.normal(size=len(x)), 0.9)
     y = noise + 10 * np.exp(-(((x - 1000) / 30) ** 2) / 2)
     fit = fit_curve(x, y, height=2, **QUICK)
     assert fit.maps["status"] & Status.CORRELATED

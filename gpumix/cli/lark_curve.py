@@ -1,7 +1,7 @@
 from typing import Any
 
 import gpumix
-from gpumix.cli.arguments import add_command, add_json, add_settings, literal, show
+from gpumix.cli.arguments import add_command, add_json, add_settings, literal, show_result
 from gpumix.lark.curve.settings import CurveModel, CurveReport, CurveSampler
 from gpumix.settings import Execution, Reading, Selection
 
@@ -48,7 +48,7 @@ def run(input: str, as_json: bool, plot: str = "", **options: Any) -> None:
 
     options.setdefault("progress", True)
     fit = gpumix.lark.fit_curve(**read_arguments(input, options))
-    found, lines = fit.summary() | {"out": options.get("out")}, [repr(fit)]
+    found, lines = fit.summary(), [repr(fit)]
     if not fit.shape and len(table := fit.pulses()):
         found["pulses"] = table.to_dict("records")
         tallest = table.loc[table["height"].abs().nlargest(LISTED_PULSES).index].sort_index()
@@ -57,10 +57,7 @@ def run(input: str, as_json: bool, plot: str = "", **options: Any) -> None:
             lines.append(f"and {len(table) - len(tallest):,} smaller pulses")
     if plot:
         _draw(fit, plot)
-    lines.append(
-        f"Wrote {options['out']}" if "out" in options else "Nothing was stored; -o does that."
-    )
-    show(found, "\n".join(lines), as_json)
+    show_result(found, "\n".join(lines), options.get("out"), as_json)
 
 
 def _draw(fit: Any, path: str) -> None:
