@@ -12,7 +12,7 @@ from gpumix.lark.curve.design import Design, Detector, numbers
 from gpumix.lark.curve.job import CurveJob
 from gpumix.lark.curve.result import CurveFit
 from gpumix.lark.curve.screen import invalid_values
-from gpumix.lark.curve.settings import CurveModel, CurveReport, CurveSampler
+from gpumix.lark.curve.settings import CUT_GAUSSIAN_SAMPLER, CurveModel, CurveReport, CurveSampler
 from gpumix.pipeline.execute import execute
 from gpumix.pipeline.provenance import digest
 from gpumix.recording import Recording
@@ -67,8 +67,9 @@ def fit_curve(
     kinds = CurveModel, CurveSampler, CurveReport, Reading, Selection, Execution
     model, sampler, report, reading, selection, execution = route(options, *kinds)
     channels |= energies is not None or response is not None or "channel" in getattr(y, "dims", ())
-    if model.kernel == "cut-gaussian" and "chains" not in options:
-        sampler = replace(sampler, chains=sampler.chains + 1)  # its edges make many modes
+    if model.kernel == "cut-gaussian":
+        unset = {name: value for name, value in CUT_GAUSSIAN_SAMPLER.items() if name not in options}
+        sampler = replace(sampler, **unset)
     if x is None and isinstance(y, xr.DataArray) and "time" in y.coords:
         x = y["time"].values if y["time"].dtype.kind in "iuf" else None
     recordings = _open_channels(y, reading) if channels else [open_recording(y, reading)]

@@ -58,8 +58,8 @@ class Sampling:
     def _usual_moves(self) -> float:
         points = len(self.design.x)
         moves = np.clip(560 * points, 2.25e6, 8.25e6)
-        if self.model.kernel in EDGES:
-            moves *= 2.2  # in the time that other kernels give to flights and probes
+        if self.model.kernel in ("box", "exponential"):
+            moves *= 2.2  # in the time that other kernels give to flights, probes or more slides
         # Pulses in several bands have more ways to share the light, but long series cannot wait.
         return max(moves, min(2e7, 1e10 / points)) if self.design.detector.bands > 1 else moves
 

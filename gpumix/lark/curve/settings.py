@@ -10,6 +10,8 @@ from gpumix.settings.base import Settings, flag, number, one_of, setting, whole
 KERNELS = ("gaussian", "cut-gaussian", "laplace", "box", "exponential", "norris", "gig")
 NOISES = ("gaussian", "poisson", "negative-binomial", "gamma")
 LEVIES = ("gamma", "symmetric-gamma", "stable", "cauchy")
+# Its edges make many modes, and only a slide moves one while the overlapping pulses make up for it.
+CUT_GAUSSIAN_SAMPLER: dict[str, Any] = {"chains": 3, "slide_share": 0.25}
 
 positive = number(1e-300)
 
@@ -93,7 +95,9 @@ class CurveSampler(Settings):
     )
     moves_per_pulse: int = setting(20, whole(1, 10**4), "in one iteration", "N")
     slide_share: float = setting(
-        0.05, number(0, 0.9), "of the moves, that shift overlapping pulses together"
+        0.05,
+        number(0, 0.9),
+        "of the moves, that shift overlapping pulses together; cut-gaussian takes more by default",
     )
     probes_per_move: int | None = setting(
         None,
