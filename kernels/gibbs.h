@@ -81,15 +81,30 @@ INLINE void update_means(const Dice& dice, const Model& model, Components& compo
   });
 }
 
+// A shape's power-law prior is an exponential one whose rate is gamma. This draws those rates.
+INLINE void draw_shape_rates(const Dice& dice, const Model& model, const Components& components,
+                             GibbsSpace& space) {
+  double tail = model.shape_tail, typical = model.shape_rate;
+  if (tail == 0) return each_component(model.size(), [&](int k) { space.rate[k] = typical; });
+  // An empty component's rate is drawn together with its shape, which forgets the old one.
+  auto seen = [&](int k) { return double(at_most(space.tallies.count[k], 1)); };
+  space.gammas.draw(dice, SHAPE_RATES, model.size(), [&](int k) { return tail + seen(k); });
+  each_component(model.size(), [&](int k) {
+    double scale = quotient(typical, tail + seen(k) * typical * components.shape[k]);
+    space.rate[k] = space.gammas[k] * scale;
+  });
+}
+
 // The target is exp(count log_peak(shape) - rate shape).
 INLINE void update_shapes(const Dice& dice, const Model& model, Components& components,
                           GibbsSpace& space) {
   const Tallies& tallies = space.tallies;
   double r = model.shape_proposal, *rate = space.rate;
   auto walks = [&](double count) { return (r > 0) & (count > 0); };  // as in the paper
+  draw_shape_rates(dice, model, components, space);
   each_component(model.size(), [&](int k) {
     double old = components.shape[k], mean = components.mean[k], count = tallies.count[k];
-    rate[k] = model.shape_rate + total_deviance(tallies, k, mean, log_d(mean));
+    rate[k] += total_deviance(tallies, k, mean, log_d(mean));
     // Otherwise the proposal is a gamma that matches the target's mode and curvature.
     float q = quotient(float(rate[k]), at_least(float(count), 1.0f));
     float mode = quotient(0.5f, q) + quotient(1.0f, sqrtf(q * (q + 18) + 9) + 3 + q);

@@ -7,7 +7,7 @@ struct Model {
   u64 key;
   i64 components, samples, nodes, pair_moves, swap_passes;
   double concentration_shape, concentration_rate;
-  double shape_rate, shape_proposal;
+  double shape_rate, shape_tail, shape_proposal;
   double wide_share, mean_shape[2], mean_scale[2], mean_log_factor[2];
   double max_shape, min_deviation, max_mean;
   double low, high;
@@ -31,10 +31,15 @@ struct Model {
            mean_scale[part] * reciprocal(mean);
   }
 
+  INLINE double log_shape_prior(double shape) const {
+    float tail = shape_tail, power = (tail + 1) * rough_log_f(tail + float(shape_rate * shape));
+    return tail > 0 ? -double(power) : -shape_rate * shape;
+  }
+
   INLINE double log_prior(double shape, double mean, double log_mean) const {
     double usual = log_mean_part(0, mean, log_mean), wide = log_mean_part(1, mean, log_mean);
     float lesser = exp_f(at_least(float(-fabs(usual - wide)), -30.0f));
-    return at_least(usual, wide) + rough_log_f(1 + lesser) - shape_rate * shape;
+    return at_least(usual, wide) + rough_log_f(1 + lesser) + log_shape_prior(shape);
   }
 };
 

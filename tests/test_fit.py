@@ -42,6 +42,19 @@ def test_the_predictive_density_finds_the_truth(engine):
     assert fit.maps.attrs["engine"] == engine.name
 
 
+@pytest.mark.parametrize(("peaks", "shape"), [(3, 20_000), (7, 2000), (12, 2000)])
+def test_narrow_peaks_are_neither_widened_nor_merged(engine, peaks, shape):
+    rng, mean = np.random.default_rng(peaks), np.arange(1, peaks + 1)
+    x = rng.gamma(shape, rng.choice(mean, (3636, 4)) / shape)
+    fit = gpumix.fit(x, engine=engine.name, keep=10)
+    fresh = rng.gamma(shape, rng.choice(mean, 4000) / shape)
+    truth = stats.gamma.pdf(fresh[:, None], shape, scale=mean / shape).mean(1)
+    # Estimating each parameter costs about half a nat in all.
+    assert ((np.log(truth) - fit.logpdf(fresh)).mean(1) < 3 * (3 * peaks / 2) / 3636).all()
+    np.testing.assert_array_equal(fit.maps["components"], peaks)
+    assert not fit.maps["status"].any()
+
+
 def test_the_best_draw_has_the_highest_likelihood():
     x = gammas(3, 100)
     fit = gpumix.fit(x, sampler=BRIEF)

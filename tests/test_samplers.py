@@ -24,7 +24,8 @@ WORLDS = {
         mean_scale=(400, 1),
     ),
     "light tail": World(components=12, concentration=0.7, samples=120),
-    "paper": World(shape_proposal=10, wide_share=0, **PLAIN),
+    "paper's prior": World(shape_tail=0, wide_share=0),
+    "paper": World(shape_proposal=10, shape_tail=0, wide_share=0, **PLAIN),
     "own concentrations": World(concentration_prior=(3, 2), **PLAIN),
 }
 
@@ -54,7 +55,7 @@ def test_kernels_keep_the_joint_distribution(engine, name):
     assert (run.accepted.mean((0, 1)) > 10).all() == bool(WORLDS[name].pair_moves)
 
 
-@pytest.mark.parametrize("name", ["default", "censored", "own concentrations"])
+@pytest.mark.parametrize("name", ["default", "censored", "paper", "own concentrations"])
 def test_reference_keeps_the_joint_distribution(name):
     with start_engine("reference") as engine:
         scores, _ = joint_test(engine, WORLDS[name], 2000, 8)
@@ -77,6 +78,7 @@ MISTAKES = {
     "stale proposals": ("default", "if (moved & (bit(j) | bit(k))) break;", ""),
     "free swaps": ("default", "at_least(swapped, onward[k + 1])", "onward[k + 1]"),
     "ceiling ignored": ("censored", "censored(tallies.above[k], NODE_ABOVE)", "0"),
+    "rates ignore their shapes": ("default", "return tail + seen(k);", "return tail;"),
     "no logit Jacobian": ("default", "- rough_log_f(own) -", "-"),
 }
 

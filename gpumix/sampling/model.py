@@ -1,4 +1,4 @@
-"""Each series' prior, bounds and starting point."""
+"""Each series' prior and bounds."""
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -12,6 +12,7 @@ from gpumix.sampling.tabulate import NODES, Table, tabulate
 from gpumix.settings import Prior, Sampler
 
 WIDE_SHARE, WIDE_SHAPE = 0.2, 0.5
+SHAPE_TAIL = 4  # an exponential tail would widen a peak that is far narrower than the whole
 
 # One for all series, or an array with one for each. Those must agree in `launch_sizes`.
 Priors: TypeAlias = Prior | Array
@@ -29,6 +30,7 @@ MODEL = np.dtype(
         ("concentration_shape", "f8"),  # d, or 0 for a fixed concentration
         ("concentration_rate", "f8"),  # e
         ("shape_rate", "f8"),  # a
+        ("shape_tail", "f8"),  # the power of the shape's Lomax prior, or 0 for an exponential
         ("shape_proposal", "f8"),  # r, or 0 for the independence proposal
         ("wide_share", "f8"),  # the mean's prior has a usual part and a wide one
         ("mean_shape", "f8", 2),  # b of each part
@@ -57,7 +59,7 @@ def launch_sizes(prior: Prior, sampler: Sampler) -> tuple[int, ...]:
     return prior.components, sampler.chains, sampler.warmup, sampler.draws, sampler.extensions
 
 
-def _each(settings: Any, name: str, unset: Any = 0) -> Array:
+def setting_of_each(settings: Any, name: str, unset: Any = 0) -> Array:
     """A setting's value for each series, or a single one that broadcasts."""
     return np.array([getattr(own, name) or unset for own in np.atleast_1d(settings)])
 
@@ -68,15 +70,15 @@ def pose(
     table = tabulate(series, nodes)
     models = np.zeros(len(series), MODEL)
     models["key"] = keys
-    models["components"] = _each(prior, "components")
+    models["components"] = setting_of_each(prior, "components")
     models["samples"] = series.samples
     models["nodes"] = table.used
     models["low"], models["high"] = series.low, series.high
-    models["shape_proposal"] = _each(sampler, "shape_proposal")
-    hyperprior = _each(prior, "concentration_prior", unset=(0, 0))
+    models["shape_proposal"] = setting_of_each(sampler, "shape_proposal")
+    hyperprior = setting_of_each(prior, "concentration_prior", unset=(0, 0))
     models["concentration_shape"], models["concentration_rate"] = hyperprior.T
     for moves in "pair_moves", "swap_passes":  # they assume one concentration for all sticks
-        models[moves] = _each(sampler, moves) * ~hyperprior.any(1)
+        models[moves] = setting_of_each(sampler, moves) * ~hyperprior.any(1)
     _set_prior(models, series, prior)
 
     # No component may be narrower than the table's cells or the instrument's steps, or it would
@@ -95,9 +97,10 @@ def _set_prior(models: Array, series: Series, prior: Priors) -> None:
     typical = geometric_mean(series.values, series.samples)
 
     shapes, scales = models["mean_shape"], models["mean_scale"]
-    a, b, c = (_each(prior, name) for name in ("shape_rate", "mean_shape", "mean_scale"))
+    a, b, c = (setting_of_each(prior, name) for name in ("shape_rate", "mean_shape", "mean_scale"))
     wide_share = np.where(b + c, 0, WIDE_SHARE)
-    models["shape_rate"] = np.where(a, a, spread / 4)
+    models["shape_rate"] = np.where(a, a, spread / 3)
+    models["shape_tail"] = np.where(a, 0, SHAPE_TAIL)
     shapes[:, 0] = np.where(b, b, 1 + 1 / (4 * spread))
     scales[:, 0] = np.where(c, c, shapes[:, 0] * typical)
     shapes[:, 1], scales[:, 1] = WIDE_SHAPE, smallest / 2
@@ -110,30 +113,3 @@ def set_wide_share(models: Array, share: float | Array) -> None:
     with np.errstate(divide="ignore"):
         log_shares = np.log(np.stack([1 - share, share], -1))
     models["mean_log_factor"] = log_shares + shapes * np.log(scales) - gammaln(shapes)
-
-
-def starting_states(problems: Problems, prior: Priors, chains: int) -> Array:
-    """(series, chain, component, 4): weight, shape, mean and concentration.
-
-    A chain starts with a component on each of a few quantile groups. Chains differ in how many,
-    so that R-hat notices one that is slow to gain or lose components.
-    """
-    models, size = problems.models, _each(prior, "components")[0]
-    concentration = _each(prior, "concentration")[:, None]
-    states = np.empty((len(models), chains, size, 4))
-    for chain in range(chains):
-        # Components merge far sooner than they split, and no other chain would expose a lone one.
-        groups = min((3, 6, 2, 9)[chain % 4] if chains > 1 else 20, size)
-        marks = problems.series.quantiles(
-            np.linspace(0.002, 0.998, 2 * groups + 1), uncensored=True
-        )
-        mean, width = marks[:, 1::2], np.diff(marks[:, ::2])
-        deviation = np.maximum(width / 2, 1.01 * models["min_deviation"][:, None] + 1e-9 * mean)
-        shape = np.maximum((mean / deviation) ** 2, mean / models["max_mean"][:, None])
-        shape = np.minimum(shape, 0.99 * models["max_shape"][:, None])
-
-        group = np.arange(size) % groups
-        weight = np.where(np.arange(size) < groups, 1.0, 1e-6)
-        columns = weight / weight.sum(), shape[:, group], mean[:, group], concentration
-        states[:, chain] = np.stack(np.broadcast_arrays(*columns), -1)
-    return states

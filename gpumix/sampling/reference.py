@@ -125,14 +125,22 @@ def draw_shapes(
     log_ratio = (
         log_likelihood(proposal, mean, own, model)
         - log_likelihood(shape, mean, own, model)
-        - model["shape_rate"] * (proposal - shape)
+        + log_shape_prior(proposal, model)
+        - log_shape_prior(shape, model)
         + (1 - 2 * r) * np.log(step)
         + r * (step - 1 / step)
     )
     empty = own.total == 0  # these draw from the prior
-    proposal = np.where(empty, rng.exponential(1 / model["shape_rate"], len(shape)), proposal)
+    tail, size = model["shape_tail"], len(shape)
+    scaled = tail * rng.pareto(tail, size) if tail else rng.exponential(size=size)
+    proposal = np.where(empty, scaled / model["shape_rate"], proposal)
     log_ratio = np.where(empty, 0, log_ratio)
     return np.where(accept(rng, log_ratio, proposal, mean, model), proposal, shape)
+
+
+def log_shape_prior(shape: Array, model: np.void) -> Array:
+    tail, scaled = model["shape_tail"], model["shape_rate"] * shape
+    return -(tail + 1) * np.log1p(scaled / tail) if tail else -scaled
 
 
 def accept(rng: Generator, log_ratio: Array, shape: Array, mean: Array, model: np.void) -> Array:

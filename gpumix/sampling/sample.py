@@ -10,7 +10,8 @@ from gpumix.engines import Engine, Schedule
 from gpumix.rows import Array, Rows
 from gpumix.sampling.diagnostics import converged, diagnose
 from gpumix.sampling.figures import Figure, evaluate_on_device
-from gpumix.sampling.model import Priors, Problems, Samplers, pose, starting_states
+from gpumix.sampling.model import Priors, Problems, Samplers, pose
+from gpumix.sampling.starts import starting_states
 from gpumix.sampling.tabulate import FINE_NODES, NODES
 from gpumix.status import Status
 

@@ -18,7 +18,7 @@ class Prior(Settings):
     """The prior, for data divided by its mean. What is left out is scaled to each series."""
 
     shape_rate: float | None = setting(
-        None, positive, "the paper's a: a component's shape is Exponential(a)"
+        None, positive, "the paper's a: a shape is then Exponential(a), with no power-law tail"
     )
     mean_shape: float | None = setting(
         None, positive, "the paper's b: a component's mean is InverseGamma(b, c)"

@@ -13,7 +13,8 @@ from gpumix.calibration.calibrate import calibrate
 from gpumix.calibration.pixels import Pixels
 from gpumix.engines import Engine, Schedule
 from gpumix.engines.cuda import Crew, CudaEngine
-from gpumix.sampling.model import pose, starting_states
+from gpumix.sampling.model import pose
+from gpumix.sampling.starts import starting_states
 
 CREWS = Crew(), Crew(8, 2), Crew(12, 1), Crew(20, 1, 6), Crew(1, 16)
 SERIES, ITERATIONS = 8448, 400

@@ -29,7 +29,8 @@ from gpumix.calibration.pixels import Pixels
 from gpumix.engines import Engine, Schedule, start_engine
 from gpumix.sampling.diagnostics import rhat_and_ess
 from gpumix.sampling.figures import Figure, evaluate
-from gpumix.sampling.model import pose, starting_states
+from gpumix.sampling.model import pose
+from gpumix.sampling.starts import starting_states
 
 CASES = ("weak", "strong", "lognormal", "three")
 LEVELS = (0.01, 0.5, 0.99)

@@ -21,6 +21,7 @@ class World:
     concentration: float = 1.5
     concentration_prior: tuple[float, float] = (0, 0)
     shape_rate: float = 0.15
+    shape_tail: float = 2
     shape_proposal: float = 0
     pair_moves: int = 32
     swap_passes: int = 3
@@ -46,7 +47,9 @@ class World:
         tries = 10 * weight.size
         part = (rng.random(tries) < self.wide_share).astype(int)
         mean = np.take(self.mean_scale, part) / rng.gamma(np.take(self.mean_shape, part))
-        shape = rng.exponential(1 / self.shape_rate, tries)
+        tail = self.shape_tail
+        scaled = stats.lomax(tail, scale=tail) if tail else stats.expon()
+        shape = scaled.rvs(tries, random_state=rng) / self.shape_rate
         allowed = (shape <= self.max_shape) & (mean / np.sqrt(shape) >= self.min_deviation)
         allowed &= np.maximum(mean, mean / shape) <= self.max_mean
         shape, mean = (values[allowed][: weight.size].reshape(size) for values in (shape, mean))
