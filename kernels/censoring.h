@@ -20,10 +20,18 @@ INLINE float unit_integral(Function function) {
          0.053469663f * both(0.452058628f) + 0.023587668f * both(0.490780317f);
 }
 
+// An instrument's levels near a limit. The likelihood takes the density at each level, and those
+// values and the tail's integral do not quite add up to one. Unless the tail makes up for that, a
+// narrow component just inside the limit gains a few percent on every sample.
+struct Rounding {
+  float coarseness;  // (step / limit)^2 / 24, from Euler and Maclaurin's formula
+  float is_linear;   // 1 for steps that are even in x, 0 for those even in log x
+};
+
 // The part of a component's weight that lies above (`direction` 1) or below (-1) a limit.
 // `ratio` is limit / mean, and `log_density` the weighted one of log x at the limit.
 INLINE float weight_beyond(float direction, float weight, double shape, double ratio,
-                           double log_density) {
+                           double log_density, Rounding rounding) {
   constexpr float DEPTH = 15;  // the density is followed until it has fallen by this many nats
   float a = at_least(float(shape), 1e-30f), excess = at_most(float(shape * (ratio - 1)), 1e18f);
   float x = at_most(at_least(float(shape * ratio), 1e-30f), 1e18f);
@@ -38,6 +46,10 @@ INLINE float weight_beyond(float direction, float weight, double shape, double r
     return exp_f(at_least(-slope * reach * u - x * deviance_f(way * u), -80.0f));
   });
   float lowered = quotient(1 + x * quotient(1 + x * tail, a + 1), a);
-  tail = (rising ? tail : lowered) * exp_f(at_least(float(log_density), -80.0f));
+  tail = rising ? tail : lowered;
+  // A cut is overdone by half, so that what the formula misses is never a gain.
+  float fall = rounding.coarseness * (excess + rounding.is_linear);
+  float surplus = fall * (direction * fall > 0 ? 1.5f : 1.0f) * (rising ? 1.0f : -1.0f);
+  tail *= exp_f(at_least(float(log_density) - quotient(surplus, tail), -80.0f));
   return at_least((rising ? direction : -direction) > 0 ? tail : weight - tail, 0.0f);
 }

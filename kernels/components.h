@@ -29,10 +29,11 @@ struct alignas(WIDTH == 1 ? 64 : 16) Bank {
       float direction = end == NODE_ABOVE ? 1 : -1;
       double limit = end == NODE_ABOVE ? model.high : model.low;
       double log_limit = end == NODE_ABOVE ? table.log_high : table.log_low;
+      Rounding rounding = {float(model.coarseness[end]), float(model.is_linear)};
       each_component(count, [&](int k) INLINED {
         double ratio = limit * reciprocal(mean[k]), drop = (ratio - 1) - (log_limit - log_mean[k]);
-        beyond[end][k] =
-            FLOOR + weight_beyond(direction, weight[k], shape[k], ratio, peak[k] - shape[k] * drop);
+        beyond[end][k] = FLOOR + weight_beyond(direction, weight[k], shape[k], ratio,
+                                               peak[k] - shape[k] * drop, rounding);
       });
     }
   }

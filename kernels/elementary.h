@@ -22,6 +22,12 @@ INLINE T polynomial(T x, double constant, Higher... higher) {
 
 INLINE float exp_f(float x) { return exp2_f(x * float(1 / LOG_2)); }  // for |x| < 87
 
+// Good to 1e-13, within float32's range. A GPU's own would call a subroutine.
+INLINE double square_root(double x) {
+  float guess = sqrtf(float(x));
+  return guess + (x - square(double(guess))) * quotient(0.5f, guess);
+}
+
 // Good to 2e-7.
 INLINE float log_ratio_f(float top, float bottom) {
   int bits = same_bits<int>(bottom), octaves = (same_bits<int>(top) - bits + 0x400000) >> 23;

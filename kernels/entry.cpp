@@ -43,11 +43,14 @@ KERNEL draw_words(int first, int last, const Words* counters, const u64* keys, W
 }
 
 // An item is a limit, as a ratio to the mean. `chances` is (item, 2): below it and above it.
-KERNEL censored_chances(int first, int last, double shape, const double* ratios, float* chances) {
+KERNEL censored_chances(int first, int last, double shape, double step, const double* ratios,
+                        float* chances) {
   each_thread(first, last, [&](int item) {
+    Rounding rounding = {float(square(step / ratios[item]) / 24), 1};
     double log_density = log_peak(shape) - shape * deviance(ratios[item], log(ratios[item]));
     for (int above = 0; above < 2; ++above)
-      chances[2 * item + above] = weight_beyond(2 * above - 1, 1, shape, ratios[item], log_density);
+      chances[2 * item + above] =
+          weight_beyond(2 * above - 1, 1, shape, ratios[item], log_density, rounding);
   });
 }
 

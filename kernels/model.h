@@ -10,7 +10,7 @@ struct Model {
   double shape_rate, shape_tail, shape_proposal;
   double wide_share, mean_shape[2], mean_scale[2], mean_log_factor[2];
   double max_shape, min_deviation, max_mean;
-  double low, high;
+  double low, high, coarseness[2], is_linear;
 
   // The GPU builds for one number of components, so that loops over them vanish.
   INLINE int size() const { return WIDTH == 1 ? components : MAX_COMPONENTS; }

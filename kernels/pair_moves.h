@@ -48,8 +48,8 @@ INLINE bool try_move(const Table& table, const Proposals& proposals, int i,
 INLINE int move_pairs(const Dice& dice, const Model& model, const Table& table,
                       Components& components, Densities& densities, PairSpace& space) {
   constexpr int AHEAD = Proposals::AHEAD, BATCH = MoveNoise::BATCH;
-  // Lighter components hold a sample or two, which Gibbs moves well enough.
-  double min_weight = model.weight_of(3);
+  // Lighter components hold a few samples, which Gibbs moves well enough.
+  double min_weight = model.weight_of(6);
   int movables = 0, accepted = 0;
   for (int k = 0; k < at_most<int>(densities.front, model.size() - 1); ++k) {
     if (lane() == 0) space.movable[movables] = k;
@@ -57,7 +57,7 @@ INLINE int move_pairs(const Dice& dice, const Model& model, const Table& table,
   }
   if (movables < 2) return 0;
   // Longer series want smaller steps as well.
-  float scale_range = 1.6f + at_least(log_ratio_f(model.samples + 1, 3637), 0.0f) / 2;
+  float scale_range = 1.85f + at_least(log_ratio_f(model.samples + 1, 3637), 0.0f) / 2;
   Proposals& proposals = space.proposals;
   const MoveNoise& noise = space.noise;
 

@@ -19,44 +19,47 @@ struct MoveNoise {
     auto high = [&](u32 word) { return low(word >> 16); };
     // Symmetric, and never near zero: a tiny step costs as much as a useful one.
     auto centred = [](float u) { return 1.3f * (u > 0.5f ? u : u - 1); };
+    // Early labels are the heavy ones. Choosing pairs by their overlap does worse.
+    auto early = [](float u, int labels) { return int(u * (0.4f + 0.6f * u) * labels); };
     each_point({0, count}, [&](int m) {
       Words words = dice.stream(PAIR_MOVES, first_move + m).next();
-      // The first leans to early labels, which are the heavy ones.
-      float pick = low(words.b);
-      int one = int(pick * (0.2f + 0.8f * pick) * movables);
-      int other = int(high(words.b) * (movables - 1));
+      int one = early(low(words.b), movables), other = early(high(words.b), movables - 1);
       first[m] = movable[one], second[m] = movable[other + (other >= one)];
       log_level[m] = rough_log_f(uniform_f(words.a));
-      // One move in sixteen, by bits that uniform_f drops, shifts the pair's mean and variance.
-      float shifts = (words.a & 511) < 32 ? 1 : 0;
+      // One move in twelve, by bits that uniform_f drops, shifts the pair's mean and variance.
+      float shifts = (words.a & 511) < 43 ? 1 : 0;
       // No one step size suits every pair, so each move draws its own.
-      float scale = (1 - shifts) * 1.1f * exp_f(-scale_range * low(words.c));
+      float scale = (1 - shifts) * 1.45f * exp_f(-scale_range * low(words.c));
       odds_factor[m] = exp_f(1.6f * scale * centred(high(words.c)));
-      ratio_factor[m] = exp_f(0.5f * scale * centred(low(words.d)));
-      gap_step[m] = 0.4f * scale * centred(high(words.d));
+      ratio_factor[m] = exp_f(0.6f * scale * centred(low(words.d)));
+      gap_step[m] = 0.5f * scale * centred(high(words.d));
       mean_step[m] = shifts * centred(low(words.d));
       variance_step[m] = shifts * 1.5f * centred(high(words.d));
     });
   }
 };
 
-// A pair in the coordinates that the moves use.
+// A pair in the coordinates that the moves use. Moments are those of sqrt(x), which is far less
+// skewed than x: a component's variance is about mean / (4 shape + 1), and its `root` follows from
+// root^2 + variance = mean.
 struct Pair {
   double weight, mean, variance;  // of the two together
   double share;                   // the first one's part of the weight
-  double gap;                     // the second mean less the first
+  double gap;                     // the second root less the first
   double spread[2];               // in proportion to their own variances
 
   INLINE Pair(const Bank<BLOCK>& of, int j, int k)
-      : weight(of.weight[j] + of.weight[k]), share(quotient(of.weight[j], weight)),
-        gap(of.mean[k] - of.mean[j]) {
-    double inverse = reciprocal(of.shape[j] * of.shape[k]);
-    spread[0] = square(of.mean[j]) * of.shape[k] * inverse;
-    spread[1] = square(of.mean[k]) * of.shape[j] * inverse;
-    mean = of.mean[j] + (1 - share) * gap;
+      : weight(of.weight[j] + of.weight[k]), share(quotient(of.weight[j], weight)) {
+    double inverse = reciprocal((4 * of.shape[j] + 1) * (4 * of.shape[k] + 1));
+    spread[0] = of.mean[j] * (4 * of.shape[k] + 1) * inverse;
+    spread[1] = of.mean[k] * (4 * of.shape[j] + 1) * inverse;
+    double first = square_root(4 * of.shape[j] * spread[0]);
+    gap = square_root(4 * of.shape[k] * spread[1]) - first;
+    mean = first + (1 - share) * gap;
     variance = mean_spread() + balance() * square(gap);
   }
 
+  INLINE double root(int side) const { return mean + (side ? share : share - 1) * gap; }
   INLINE double balance() const { return share * (1 - share); }
   INLINE double mean_spread() const { return share * spread[0] + (1 - share) * spread[1]; }
   INLINE double within() const { return variance - balance() * square(gap); }
@@ -75,12 +78,19 @@ struct Pair {
   }
 
   INLINE void split(Bank<BLOCK>& into, int j, int k) const {
-    double precision = quotient(mean_spread(), within() * spread[0] * spread[1]);
-    double first = mean - (1 - share) * gap, second = mean + share * gap;
+    double scale = quotient(within(), mean_spread());
+    double precision = quotient(mean_spread(), 4 * within() * spread[0] * spread[1]);
     into.weight[j] = weight * share, into.weight[k] = weight - weight * share;
-    into.mean[j] = first, into.mean[k] = second;
-    into.shape[j] = square(first) * spread[1] * precision;
-    into.shape[k] = square(second) * spread[0] * precision;
+    into.mean[j] = square(root(0)) + scale * spread[0];
+    into.mean[k] = square(root(1)) + scale * spread[1];
+    into.shape[j] = square(root(0)) * spread[1] * precision;
+    into.shape[k] = square(root(1)) * spread[0] * precision;
+  }
+
+  // From (weight, mean, shape) to (logit share, gap, log ratio of variances, mean, variance), the
+  // Jacobian is this over `within`.
+  INLINE double volume(const Bank<BLOCK>& of, int j, int k) const {
+    return balance() * root(0) * root(1) * (4 * of.shape[j] + 1) * (4 * of.shape[k] + 1);
   }
 };
 
@@ -104,16 +114,15 @@ struct Proposals : Bank<BLOCK> {
     team_sync();
     each_lane<AHEAD>([&](int i) INLINED {
       int other = AHEAD + i;
-      // From (weight, mean, shape) to (logit share, gap, log ratio of variances, mean, variance),
-      // the Jacobian is balance x both shapes / within.
       Pair pair(*this, i, other);
-      double old_top = pair.balance() * shape[i] * shape[other];
-      double old_bottom = pair.mean_spread(), hastings = pair.move(noise, start + i, samples);
+      double old_volume = pair.volume(*this, i, other), old_within = pair.mean_spread();
+      double hastings = pair.move(noise, start + i, samples);
       pair.split(*this, i, other);
-      bool allowed = (pair.within() > 0) & (at_most(weight[i], weight[other]) > min_weight) &
+      bool allowed = (at_most(pair.within(), at_most(pair.root(0), pair.root(1))) > 0) &
+                     (at_most(weight[i], weight[other]) > min_weight) &
                      model.allows(shape[i], mean[i]) & model.allows(shape[other], mean[other]);
-      double top = hastings * pair.balance() * shape[i] * shape[other] * old_bottom;
-      double ratio = quotient(top, old_top * pair.within());
+      double ratio = quotient(hastings * pair.volume(*this, i, other) * old_within,
+                              old_volume * pair.within());
       factor[i] = allowed ? ratio : 0;
     });
     team_sync();

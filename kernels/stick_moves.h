@@ -23,7 +23,7 @@ INLINE void move_sticks(const Dice& dice, const Model& model, const Table& table
   each_component(sticks, [&](int k) INLINED {
     Words words = dice.stream(STICK_MOVES, k).next();
     float u = uniform_f(words.a) - 0.5f, reached = samples * float(components.onward[k]);
-    float scale = quotient(6 * exp_f(-uniform_f(words.b)), sqrtf(1 + reached / 100));
+    float scale = quotient(7 * exp_f(-uniform_f(words.b)), sqrtf(1 + reached / 100));
     double odds = exp_f(scale * (u > 0 ? u + 0.25f : u - 0.25f));
     double weight = components.weight[k] + 1e-300, beyond = components.onward[k + 1];
     double own = quotient(weight + beyond, weight + odds * beyond);

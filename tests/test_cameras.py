@@ -44,6 +44,15 @@ def test_dim_pixels_are_flagged_and_pure_noise_is_not_sampled():
     assert maps["si"][1] == pytest.approx(0.25, 0.15)
 
 
+def test_no_peak_grows_at_the_detection_limit(engine):
+    counts, levels = np.round(4 * gammas(6, (30_000, 4))), np.arange(3, 8)
+    fit = gpumix.fit(counts, detection_limit=3.5, keep=50, engine=engine.name)
+    ratios = fit.pdf(levels).mean(0) / (counts[..., None] == levels).mean((0, 1))
+    np.testing.assert_allclose(ratios[1:], 1, 0.02)
+    assert ratios[0] == pytest.approx(1, 0.2)  # the first hidden level
+    np.testing.assert_allclose(fit.cdf(3.5), (counts < 3.5).mean(0), atol=0.004)
+
+
 def test_saturation_is_found_and_censored(engine):
     light = 900 * gammas(4, (N, 12)) * gammas(1.9, (N, 12), seed=1)
     maps = gpumix.fit(filmed(light), dark=64, engine=engine.name).maps

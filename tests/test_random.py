@@ -3,6 +3,8 @@ import pytest
 from scipy import special, stats
 
 from gpumix.engines.base import Sizes
+from gpumix.sampling import reference
+from gpumix.sampling.model import MODEL
 
 DRAWS = 100_000
 RARE = 1e-4  # p-values under this fail; the draws are seeded
@@ -35,13 +37,34 @@ def test_gamma_draws(engine, shape):
     assert stats.kstest(levels, "uniform").pvalue > RARE
 
 
+def chances(engine, shape, step, limits):
+    size = len(limits), 2
+    return draw(engine, "censored_chances", shape, step, limits, shape=size, dtype="f4")
+
+
 @pytest.mark.parametrize("shape", [0.3, 1.0, 2.5, 8.0, 40.0, 900.0, 1e5])
 def test_the_chains_chances_beyond_a_limit(engine, shape):
     truth = stats.gamma(shape, scale=1 / shape)
     levels = np.r_[np.geomspace(1e-8, 0.01, 40), np.linspace(0.01, 0.99, 99)]
     for side, limits in enumerate([truth.ppf(levels), truth.isf(levels)]):
-        found = draw(engine, "censored_chances", shape, limits, shape=(len(limits), 2), dtype="f4")
-        np.testing.assert_allclose(found[:, side], levels, 5e-6)
+        np.testing.assert_allclose(chances(engine, shape, 0.0, limits)[:, side], levels, 5e-6)
+
+
+@pytest.mark.parametrize(("shape", "step"), [(8.0, 0.2), (50.0, 0.2), (200.0, 0.1), (2000.0, 0.03)])
+def test_no_component_gains_by_standing_at_a_limit(engine, shape, step):
+    levels = step * np.arange(1, 200)
+    masses, limits = step * stats.gamma.pdf(levels, shape, scale=1 / shape), levels - step / 2
+    inside = np.c_[masses[::-1].cumsum()[::-1], masses.cumsum() - masses]
+    exact, adjusted = (chances(engine, shape, own, limits) for own in (0.0, step))
+    assert (exact + inside).max() > 1.003
+    assert 0.985 < (adjusted + inside).min() <= (adjusted + inside).max() < 1.001
+
+    model, likely = np.zeros((), MODEL), exact.min(1) > 1e-6
+    for limit, found in zip(limits[likely], adjusted[likely], strict=True):
+        model["low"] = model["high"] = limit
+        model["coarseness"], model["is_linear"] = (step / limit) ** 2 / 24, 1
+        expected = reference.tails(np.array([shape]), np.ones(1), model)
+        np.testing.assert_allclose(found, np.ravel(expected), 1e-4, 1e-12)
 
 
 def test_binomial_draws(engine):

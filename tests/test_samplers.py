@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from support.builds import broken_engine
 from support.worlds import World, joint_test
 
 import gpumix
 from gpumix.engines import Schedule, start_engine
 from gpumix.sampling import reference
-from gpumix.sampling.diagnostics import rhat_and_ess
 
 LIMIT = 4  # on z scores
 PLAIN = {"pair_moves": 0, "swap_passes": 0}
@@ -106,8 +106,9 @@ def summaries(fit):
     weight, shape, mean = (fit.draws[name].values for name in ("weight", "shape", "mean"))
     mean = mean / 100
     transforms = [(weight * (1 + s * mean / shape) ** -shape).sum(-1) for s in (0.3, 1, 3, 10)]
-    draws = np.stack([*transforms, (weight**2).sum(-1)])
-    return draws.mean((1, 2)), draws.std((1, 2)) / np.sqrt(rhat_and_ess(draws)[1])
+    # Plain Gibbs has a faint slow mode, which an ESS misses and the scatter of chains does not.
+    by_chain = np.stack([*transforms, (weight**2).sum(-1)]).mean(2)
+    return by_chain.mean(1), stats.sem(by_chain, 1)
 
 
 def comparison_case(name):
@@ -122,8 +123,7 @@ def comparison_case(name):
 @pytest.mark.parametrize("case", ["continuous", "censored counts"])
 def test_engine_agrees_with_the_reference(engine, case):
     x, options = comparison_case(case)
-    # Plain Gibbs has a slow mode, which the standard error of a shorter run does not show.
-    options["sampler"] = gpumix.Sampler(warmup=500, draws=12_000, chains=4, extensions=0)
+    options["sampler"] = gpumix.Sampler(warmup=500, draws=2500, chains=20, extensions=0)
     expected, expected_error = summaries(gpumix.fit(x, engine="reference", **options))
     found, found_error = summaries(gpumix.fit(x, engine=engine.name, **options))
     assert (np.abs(found - expected) < LIMIT * np.hypot(found_error, expected_error)).all()

@@ -41,6 +41,8 @@ MODEL = np.dtype(
         ("max_mean", "f8"),  # for mean / shape too
         ("low", "f8"),
         ("high", "f8"),
+        ("coarseness", "f8", 2),  # at those two limits; see Rounding in kernels/censoring.h
+        ("is_linear", "f8"),
     ]
 )
 
@@ -74,6 +76,8 @@ def pose(
     models["samples"] = series.samples
     models["nodes"] = table.used
     models["low"], models["high"] = series.low, series.high
+    steps = series.step[:, None] / np.c_[series.low, series.high] + series.log_step[:, None]
+    models["coarseness"], models["is_linear"] = steps**2 / 24, series.log_step == 0
     models["shape_proposal"] = setting_of_each(sampler, "shape_proposal")
     hyperprior = setting_of_each(prior, "concentration_prior", unset=(0, 0))
     models["concentration_shape"], models["concentration_rate"] = hyperprior.T

@@ -162,8 +162,16 @@ def log_gamma_density(
 
 
 def tails(shape: Array, mean: Array, model: np.void) -> tuple[Array, Array]:
-    rate = shape / mean
-    return gammainc(shape, rate * model["low"]), gammaincc(shape, rate * model["high"])
+    """The chances under the low limit and over the high one, cut so that with the densities at
+    the instrument's levels in between they add up to no more than one."""
+    x = shape / mean * np.array([[model["low"]], [model["high"]]])
+    direction, side = np.array([[-1], [1]]), np.where(x >= shape, 1, -1)
+    outer = np.where(side > 0, gammaincc(shape, x), gammainc(shape, x))  # away from the mean
+    slope = (x - shape + model["is_linear"]) * np.exp(xlogy(shape, x) - x - gammaln(shape))
+    slope *= np.where(direction * slope > 0, 1.5, 1)
+    outer *= np.exp(np.nan_to_num(-side * model["coarseness"][:, None] * slope / outer))
+    below, above = np.where(side == direction, outer, 1 - outer)
+    return below, above
 
 
 def log_censored(shape: Array, mean: Array, own: Allocation, model: np.void) -> Array:

@@ -87,7 +87,9 @@ def _run(
     run = engine.advance(problems, states, schedule)
     series, table = problems.series, problems.table
     # Under the detection limit the data say nothing, so chains there only wander in the prior.
-    fade = np.maximum(10 ** (-WATCHED_FADE_DB / 10), 1.1 * series.hidden[:, :1])
+    limit, mean_below, _ = series.hidden.T
+    true_mean = 1 + series.below / series.samples * (mean_below - limit / 2)
+    fade = np.maximum(10 ** (-WATCHED_FADE_DB / 10), 1.1 * limit / true_mean)[:, None]
     figures = evaluate_on_device(
         engine,
         run.draws,

@@ -55,7 +55,7 @@ class Sampler(Settings):
     extensions: int = setting(
         3, whole(0, 8), "how often an unconverged series runs on, each time twice as long", "N"
     )
-    pair_moves: int = setting(56, whole(0, 10**4), "pair moves in one iteration", "N")
+    pair_moves: int = setting(48, whole(0, 10**4), "pair moves in one iteration", "N")
     swap_passes: int = setting(2, whole(0, 100), "passes of label swaps in one iteration", "N")
     shape_proposal: float | None = setting(
         None, number(1e-3, 1e9), "the paper's r, for its random walk on the shapes"
