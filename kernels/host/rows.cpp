@@ -1,16 +1,21 @@
 // Searches and sums over rows, for gpumix/rows.py.
-#include "../ranking.h"
 #include "matrix.h"
 
+// Many bisections run in step and without branches, so that their cache misses overlap.
 KERNEL search(i64 rows, Matrix<const double> ordered, Matrix<const double> targets, bool inclusive,
               Matrix<i64> found) {
-  for (i64 row = 0; row < rows; ++row)
-    for (i64 column = 0; column < targets.columns; ++column) {
-      const double *values = ordered[row], target = targets[row][column];
-      found[row][column] = first_passing(0, ordered.columns, [&](int i) {
-        return !(inclusive ? values[i] <= target : values[i] < target);
-      });
-    }
+  constexpr i64 AT_ONCE = 64;
+  const double* values[AT_ONCE];
+  for (i64 begin = 0, total = rows * targets.columns; begin < total; begin += AT_ONCE) {
+    i64 count = at_most(total - begin, AT_ONCE), *passed = found.data + begin;
+    std::fill_n(passed, count, 0);
+    for (i64 i = 0; i < count; ++i) values[i] = ordered[(begin + i) / targets.columns];
+    for (i64 open = ordered.columns; open > 0; open /= 2)
+      for (i64 i = 0, step = (open + 1) / 2; i < count; ++i) {
+        double value = values[i][passed[i] + step - 1], target = targets.data[begin + i];
+        passed[i] += step * ((value < target) | (inclusive & (value == target)));
+      }
+  }
 }
 
 KERNEL sum_powers(i64 rows, Matrix<const double> values, const i64* counts, const double* lowest,
