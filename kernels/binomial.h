@@ -3,31 +3,37 @@
 #include "random.h"
 #include "special.h"
 
+// The log of a Poisson mass, but for a term in the mean alone, in a form free of cancellation.
+INLINE float log_poisson(int count, float mean) {
+  float next = count + 1, t = log_ratio_f(mean, next);
+  return -next * deviance_f(t) - t / 2 - stirling_fit(quotient(1.0f, next));
+}
+
 // Hormann's transformed rejection (BTRS, 1993), for a mean of at least 10.
-INLINE int large_binomial(Stream stream, double trials, double chance) {
-  float deviation = sqrtf(trials * chance * (1 - chance)), b = 1.15f + 2.53f * deviation;
-  float a = -0.0873f + 0.0248f * b + 0.01f * float(chance);
-  double mode = floor((trials + 1) * chance);
-  // log(n! / m!) - (n - m) log(scale), by Stirling's formula.
-  auto log_factorials = [](double n, double m, double scale) {
-    return (n + 0.5) * log_ratio_d(n + 1, m + 1) + (n - m) * (log_ratio_d(m + 1, scale) - 1) +
-           stirling_remainder(n + 1) - stirling_remainder(m + 1);
-  };
+INLINE int large_binomial(Stream stream, int trials, float chance) {
+  float mean = trials * chance, deviation = sqrtf(mean * (1 - chance));
+  float b = 1.15f + 2.53f * deviation, a = -0.0873f + 0.0248f * b + 0.01f * chance;
+  int mode = (trials + 1) * double(chance);
+  float centre = trials * double(chance) + 0.5 - mode;
   for (;;) {
     Words words = stream.next();
-    double u = uniform(words.a) - 0.5;
-    float edge = 0.5 - fabs(u), level = uniform_f(words.b);
-    double k = floor((quotient(2 * a, edge) + b) * u + trials * chance + 0.5);
-    if (k < 0 || k > trials) continue;
-    if (edge >= 0.07f && level <= 0.92f - quotient(4.2f, b)) return int(k);
-    double log_ratio = 0;
+    float u = uniform_f(words.a) - 0.5f, edge = 0.5f - fabsf(u), level = uniform_f(words.b);
+    float offset = floorf((quotient(2 * a, edge) + b) * u + centre);
+    if (offset < -mode || offset > trials - mode) continue;
+    int k = at_most(at_least(mode + int(offset), 0), trials);
+    if (edge >= 0.07f && level <= 0.92f - quotient(4.2f, b)) return k;
+    // A binomial mass is in proportion to the Poisson masses of its successes and its failures.
+    float log_ratio = 0;
 #pragma unroll 1
-    for (int failures = 0; failures < 2; ++failures)
-      log_ratio -= log_factorials(failures ? trials - k : k, failures ? trials - mode : mode,
-                                  trials * (failures ? 1 - chance : chance));
+    for (int term = 0; term < 4; ++term) {
+      int successes = term < 2 ? k : mode;
+      bool fails = term % 2;
+      float own = log_poisson(fails ? trials - successes : successes, fails ? trials - mean : mean);
+      log_ratio += term < 2 ? own : -own;
+    }
     float top = level * (2.83f + quotient(5.1f, b)) * deviation;
     // Written so that a NaN ends the loop.
-    if (!(log_ratio_f(top, quotient(a, square(edge)) + b) > log_ratio)) return int(k);
+    if (!(log_ratio_f(top, quotient(a, square(edge)) + b) > log_ratio)) return k;
   }
 }
 

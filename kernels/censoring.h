@@ -2,14 +2,7 @@
 // a few parts in a million, and with no branches. Reported figures use `gamma_tails`,
 // which is more exact but serial.
 #pragma once
-#include "elementary.h"
-
-// e^z - 1 - z
-INLINE float deviance_f(float z) {
-  float series = square(z) * polynomial(z, 1 / 2.0, 1 / 6.0, 1 / 24.0, 1 / 120.0, 1 / 720.0,
-                                        1 / 5040.0, 1 / 40320.0);
-  return fabsf(z) < 0.5f ? series : exp_f(z) - 1 - z;
-}
+#include "special.h"
 
 // The integral over [0, 1], by Gauss and Legendre's rule with twelve points.
 template <class Function>

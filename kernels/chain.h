@@ -50,6 +50,10 @@ INLINE void advance_chain(const Model& model, const Table& table, int chain, Sch
     keep_in_step();
     move_sticks(dice, model, table, sticks, components, densities, space.sticks);
     team_sync();
+    // Before the allocation, which needs the total density's registers.
+    float log_likelihood = sum_nodes<float>(table.slots, [&](int i) {
+      return table.count[i] * (rough_log_f(densities.total[i]) - table.log_value[i]);
+    });
     allocate(dice, table, densities, size, space.gibbs.tallies);
 
     int since = iteration + 1 - schedule.first_kept;
@@ -58,9 +62,6 @@ INLINE void advance_chain(const Model& model, const Table& table, int chain, Sch
       for (int k = lane(); k < size; k += WIDTH)
         draws[draw * size + k] = {float(components.weight[k]), float(components.shape[k]),
                                   float(components.mean[k]), float(space.gibbs.tallies.count[k])};
-      float log_likelihood = sum_nodes<float>(table.slots, [&](int i) {
-        return table.count[i] * (rough_log_f(densities.total[i]) - table.log_value[i]);
-      });
       if (lane() == 0) log_likelihoods[draw] = log_likelihood;
     }
 

@@ -20,6 +20,19 @@ INLINE T polynomial(T x, double constant, Higher... higher) {
   return T(constant) + x * polynomial(x, higher...);
 }
 
+// Good to 2e-7, for |x| < 126. A GPU has an instruction for it, and libm's does not vectorise.
+INLINE float exp2_f(float x) {
+#ifdef __CUDA_ARCH__
+  return exp2f(x);
+#else
+  constexpr float ROUNDER = 12582912.0f;  // adding 1.5 * 2^23 leaves an integer in the low bits
+  float rounded = x + ROUNDER, r = x - (rounded - ROUNDER);
+  float power =
+      polynomial(r, 1, 0.693146978, 0.24022242, 0.0555073376, 0.00967151798, 0.00132647423);
+  return same_bits<float>(same_bits<u32>(power) + (same_bits<u32>(rounded) << 23));
+#endif
+}
+
 INLINE float exp_f(float x) { return exp2_f(x * float(1 / LOG_2)); }  // for |x| < 87
 
 // Good to 1e-13, within float32's range. A GPU's own would call a subroutine.

@@ -1,4 +1,4 @@
-// Everything that differs between the GPU and the CPU.
+// What differs between the GPU and the CPU, but for two instructions in elementary.h.
 //
 // A chain is run by a team of WIDTH lanes. Table node n lives in slot n / WIDTH of lane
 // n % WIDTH. On the GPU a team is a warp and the slots are registers; on the CPU a team
@@ -101,7 +101,6 @@ INLINE void each_team_in_crews(int first, int last, Work work) {
 
 INLINE void keep_in_step() { __syncthreads(); }  // a team that has left does not count
 
-INLINE float exp2_f(float x) { return exp2f(x); }
 INLINE float quotient(float top, float bottom) { return __fdividef(top, bottom); }
 
 // For normal numbers. A division would call a subroutine, and cost registers all round it.
@@ -210,16 +209,6 @@ INLINE void each_team_in_crews(int first, int last, Work work) {
 }
 
 INLINE void keep_in_step() {}
-
-// libm's does not vectorise. This is good to 2e-7, for |x| < 126.
-INLINE float exp2_f(float x) {
-  constexpr float ROUNDER = 12582912.0f;  // adding 1.5 * 2^23 leaves an integer in the low bits
-  float rounded = x + ROUNDER, r = x - (rounded - ROUNDER);
-  float higher = 0.0555073376f + r * (0.00967151798f + r * 0.00132647423f);
-  float power = 1 + r * (0.693146978f + r * (0.24022242f + r * higher));
-  return __builtin_bit_cast(
-      float, __builtin_bit_cast(u32, power) + (__builtin_bit_cast(u32, rounded) << 23));
-}
 
 INLINE float quotient(float top, float bottom) { return top / bottom; }
 INLINE double quotient(double top, double bottom) { return top / bottom; }

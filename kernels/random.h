@@ -18,7 +18,6 @@ INLINE Words philox(Words counter, u64 key) {
 }
 
 // Neither 0 nor 1 can occur.
-INLINE double uniform(u32 word) { return (word + 0.5) * 0x1p-32; }
 INLINE float uniform_f(u32 word) { return (int(word >> 9) + 0.5f) * 0x1p-23f; }
 
 // As many numbers as one rejection sampler happens to need, without disturbing any other.

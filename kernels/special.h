@@ -33,6 +33,12 @@ INLINE double deviance(double ratio, double t) {
   return square(t) * polynomial(t, 1 / 2.0, 1 / 6.0, 1 / 24.0, 1 / 120.0, 1 / 720.0);
 }
 
+INLINE float deviance_f(float t) {
+  float series = square(t) * polynomial(t, 1 / 2.0, 1 / 6.0, 1 / 24.0, 1 / 120.0, 1 / 720.0,
+                                        1 / 5040.0, 1 / 40320.0);
+  return fabsf(t) < 0.5f ? series : exp_f(t) - 1 - t;
+}
+
 struct Tails { double below, above; };
 
 // Temme's uniform expansion (DLMF 8.12), for a >= 16 and |eta| <= 1.

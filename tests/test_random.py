@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from gpumix.engines.base import Sizes
+from gpumix.engines.base import Per, Sizes
 from gpumix.sampling import reference
 from gpumix.sampling.model import MODEL
 
@@ -10,10 +10,10 @@ DRAWS = 100_000
 RARE = 1e-4  # p-values under this fail; the draws are seeded
 
 
-def draw(engine, kernel, *args, shape=(DRAWS,), dtype=np.float64, teams=False):
+def draw(engine, kernel, *args, shape=(DRAWS,), dtype=np.float64, per=Per.THREAD):
     out = engine.empty(shape, dtype)
     args = [engine.to_device(a) if isinstance(a, np.ndarray) else a for a in args]
-    engine.launch(kernel, shape[0], *args, out, sizes=Sizes(), teams=teams)
+    engine.launch(kernel, shape[0], *args, out, sizes=Sizes(), per=per)
     return engine.to_host(out)
 
 
@@ -31,7 +31,9 @@ def test_philox_gives_the_published_answers(engine):
 
 @pytest.mark.parametrize("shape", [1e-6, 0.01, 0.5, 1.0, 1.01, 2.0, 7.0, 40.0, 1e5, 1e11])
 def test_gamma_draws(engine, shape):
-    logs = draw(engine, "draw_log_gammas", 1, 25, shape, shape=(DRAWS // 5, 25), teams=True).ravel()
+    logs = draw(
+        engine, "draw_log_gammas", 1, 25, shape, shape=(DRAWS // 5, 25), per=Per.TEAM
+    ).ravel()
     tiny = np.exp(np.minimum(shape * logs - special.gammaln(shape + 1), 0))
     levels = np.where(logs < -50, tiny, special.gammainc(shape, np.exp(logs)))
     assert stats.kstest(levels, "uniform").pvalue > RARE
@@ -74,7 +76,7 @@ def test_binomial_draws(engine):
     trials, chance = (grid.ravel() for grid in np.meshgrid(np.int32(all_trials), chances))
     shape = 30_000, 128
     drawn = draw(
-        engine, "draw_binomial_rows", 3, 128, trials, chance, shape=shape, dtype="i4", teams=True
+        engine, "draw_binomial_rows", 3, 128, trials, chance, shape=shape, dtype="i4", per=Per.TEAM
     )
     assert ((drawn >= 0) & (drawn <= trials)).all()
     truth = stats.binom(trials, chance)

@@ -19,6 +19,7 @@ import gpumix
 from gpumix import readers
 from gpumix.cli import main
 from gpumix.pipeline import scratch, slabs, staging
+from gpumix.pipeline.machine import machine_bytes
 from gpumix.readers import blocks, numpy_files, tape, video
 from gpumix.readers.zarr_chunks import read_chunks
 
@@ -257,3 +258,20 @@ def test_chunks_read_as_zarr_itself_reads_them(options, start, tmp_path):
     array = zarr.create_array(tmp_path / "in.zarr", data=values, chunks=(4, 3, 2), **options)
     region = slice(start, 11), slice(3, 7), slice(0, 5)
     np.testing.assert_array_equal(read_chunks(array, False, region), values[region])
+
+
+@pytest.mark.parametrize(
+    ("groups", "limits"),
+    [
+        ("0::/job/step", {"job/memory.max": "5000000", "job/step/memory.max": "max"}),
+        ("5:cpu:/\n4:memory:/job\n0::/", {"memory/job/memory.limit_in_bytes": "5000000"}),
+        ("4:memory:/outside/the/container", {"memory/memory.limit_in_bytes": "5000000"}),
+    ],
+)
+def test_a_cgroups_memory_limit_is_heeded(groups, limits, tmp_path):
+    assert machine_bytes(tmp_path) > 5_000_000
+    files = {f"sys/fs/cgroup/{name}": text for name, text in limits.items()}
+    for name, text in (files | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert machine_bytes(tmp_path) == 5_000_000

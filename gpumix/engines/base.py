@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -53,10 +54,20 @@ class Sizes(NamedTuple):
     entry: str = "entry.cpp"  # each model has its own, so that a GPU compiles only one
 
 
+class Per(Enum):
+    """What runs one item of a launch; see kernels/portable.h."""
+
+    THREAD = auto()
+    TEAM = auto()
+    TEAM_IN_CREW = auto()
+
+
 class Engine(ABC):
     name: str
     batch_series: int  # how many series one call should sample...
     batch_bytes: int  # ...unless their draws would take more than this
+    host_share = 1.0  # of those bytes, that the host holds too
+    batch_host_bytes = 0  # the host memory that a batch needs to go to a device whole
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads: int = threads or CPU_COUNT
@@ -86,8 +97,8 @@ class Engine(ABC):
     def empty(self, shape: tuple[int, ...], dtype: type) -> Any: ...
 
     @abstractmethod
-    def launch(self, kernel: str, items: int, *args: Any, sizes: Sizes, teams: bool) -> None:
-        """Run a kernel of the entry file, with a team or else a thread for each item.
+    def launch(self, kernel: str, items: int, *args: Any, sizes: Sizes, per: Per) -> None:
+        """Run a kernel of the entry file, and wait for it.
 
         Python ints go as int and floats as double; arrays must be contiguous and on the device.
         """
@@ -112,7 +123,7 @@ class Engine(ABC):
             keeping = schedule.begin + schedule.warmup, schedule.thin, schedule.draws
             self.launch(
                 "advance_chains", series * chains, *inputs, nodes, chains, begin, end, *keeping,
-                *outputs, sizes=Sizes(nodes, components), teams=True,
+                *outputs, sizes=Sizes(nodes, components), per=Per.TEAM_IN_CREW,
             )  # fmt: skip
         return Run(
             self.to_host(moving), draws, self.to_host(log_likelihood), self.to_host(accepted)
@@ -127,6 +138,6 @@ class Engine(ABC):
             "evaluate_draws", series * chains * length, draws, chains * length, components,
             self.to_device(hidden), self.to_device(figures.astype(np.int32)), len(figures),
             self.to_device(arguments.astype(np.float64)), results,
-            sizes=Sizes(components=components), teams=False,
+            sizes=Sizes(components=components), per=Per.THREAD,
         )  # fmt: skip
         return results

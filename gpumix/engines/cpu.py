@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpumix.engines.base import Engine, Sizes
+from gpumix.engines.base import Engine, Per, Sizes
 from gpumix.loops import best_library
 from gpumix.rows import Array
 
@@ -42,7 +42,7 @@ class CpuEngine(Engine):
     def empty(self, shape: tuple[int, ...], dtype: type) -> Array:
         return np.empty(shape, dtype)
 
-    def launch(self, kernel: str, items: int, *args: Any, sizes: Sizes, teams: bool) -> None:
+    def launch(self, kernel: str, items: int, *args: Any, sizes: Sizes, per: Per) -> None:
         function = getattr(self._library, kernel)  # ctypes releases the GIL
         arguments = [c_argument(value) for value in args]
         pieces = min(items, 2 * self.threads)

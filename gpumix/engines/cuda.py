@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpumix.engines.base import Engine, Sizes
+from gpumix.engines.base import Engine, Per, Sizes
 from gpumix.loops import kernel_file
 from gpumix.rows import Array
 
@@ -19,7 +19,6 @@ from gpumix.rows import Array
 BATCHES_PER_GPU, BATCH_BYTES, BATCH_COPIES = 28, 3 * 2**29, 2
 QUEUED_BATCHES = 2  # more would only make every small launch wait behind them
 WARP = 32
-CREW_KERNEL = "advance_chains"  # see kernels/portable.h; other kernels have a block for each team
 COMPONENT_BYTES = 248  # of shared memory; the kernel checks that this is enough
 
 
@@ -84,6 +83,8 @@ def compile_options(crew: Crew, sizes: Sizes) -> tuple[str, ...]:
 class CudaEngine(Engine):
     name = "cuda"
     batch_series = 2048
+    host_share = 1 / 8
+    batch_host_bytes = 2**30
 
     def __init__(self, threads: int | None = None, crew: Crew | None = None) -> None:
         super().__init__(threads)
@@ -106,7 +107,7 @@ class CudaEngine(Engine):
             self._shared_bytes = min(
                 device.attributes["MaxSharedMemoryPerBlockOptin"] for device in devices
             )
-            self._kernel(CREW_KERNEL, Sizes())
+            self._kernel("advance_chains", Sizes())
         except Exception as error:  # a missing driver, toolkit or device each has its own type
             raise NoGpuError(str(error)) from error
         queues = [threading.Semaphore(QUEUED_BATCHES) for _ in devices]
@@ -148,19 +149,21 @@ class CudaEngine(Engine):
         self._enter_thread()
         return self._cupy.empty(shape, dtype)
 
-    def launch(self, kernel: str, items: int, *args: Any, sizes: Sizes, teams: bool) -> None:
-        function, per_block, warps, shared = self._kernel(kernel, sizes), 1 if teams else WARP, 1, 0
-        if kernel == CREW_KERNEL:
+    def launch(self, kernel: str, items: int, *args: Any, sizes: Sizes, per: Per) -> None:
+        function, warps, shared, turn = self._kernel(kernel, sizes), 1, 0, nullcontext()
+        if per is Per.TEAM_IN_CREW:
             crew = self._crew_for(sizes)
-            per_block = warps = min(crew.teams, items)
+            warps = min(crew.teams, items)
             shared, most = (count * crew.team_bytes(sizes) for count in (warps, crew.teams))
             if function.max_dynamic_shared_size_bytes != most:  # each device has its own setting
                 function.max_dynamic_shared_size_bytes = most
+            if items >= self.batch_series // 2:
+                turn = self._thread.queue
+        blocks = -(-items // (WARP if per is Per.THREAD else warps))
         # CuPy would pass a Python int as 64 bits.
         arguments = tuple(np.int32(a) if isinstance(a, int) else a for a in (0, items, *args))
-        is_large = kernel == CREW_KERNEL and items >= self.batch_series // 2
-        with self._thread.queue if is_large else nullcontext():
-            function((-(-items // per_block),), (WARP, warps), arguments, shared_mem=shared)
+        with turn:
+            function((blocks,), (WARP, warps), arguments, shared_mem=shared)
             self._wait()
 
     def _wait(self) -> None:

@@ -18,7 +18,7 @@ import gpumix
 from gpumix.calibration.pixels import Pixels
 from gpumix.engines import Engine, start_engine
 from gpumix.pipeline.layout import Outputs
-from gpumix.pipeline.slabs import MACHINE_BYTES
+from gpumix.pipeline.machine import MACHINE_BYTES
 from gpumix.readers.errors import require
 from gpumix.rows import Array
 from gpumix.settings import Execution
@@ -26,7 +26,6 @@ from gpumix.settings import Execution
 Results = dict[str, Array]
 
 BASE_MEMORY, THREAD_MEMORY = 2**30, 2**27
-GPU_SLOT_MEMORY = 2**30  # lets a tile go to the device whole
 CHUNK_COPIES, TILE_COPIES = 4, 3  # held at once, while one is read or in flight
 POLL_SECONDS = 0.05
 
@@ -50,7 +49,7 @@ class Job(Protocol):
 def run_in_batches(job: Job, engine: Engine, pixels: Pixels, memory: int) -> Results:
     """How the series are batched never changes their results."""
     on_host = job.sample_bytes * pixels.raw.shape[1] + job.outputs.bytes_per_series()
-    on_host += job.device_bytes // (8 if engine.name == "cuda" else 1)
+    on_host += int(engine.host_share * job.device_bytes)
     size = min(engine.batch_series, engine.batch_bytes // job.device_bytes, memory // on_host)
     batches = -(-len(pixels) // max(size, 1))
     parts = []
@@ -106,10 +105,8 @@ def _slots(wanted: int, memory: int, tile_bytes: int) -> int:
 
 
 def _local_workers(execution: Execution, tile_bytes: int, engine: Engine) -> Workers:
-    memory = BASE_MEMORY + THREAD_MEMORY * engine.threads
-    if engine.name == "cuda":
-        memory = max(min(GPU_SLOT_MEMORY * engine.batches_at_once, MACHINE_BYTES // 4), memory)
-    memory = execution.memory or memory
+    for_devices = min(engine.batch_host_bytes * engine.batches_at_once, MACHINE_BYTES // 4)
+    memory = execution.memory or max(BASE_MEMORY + THREAD_MEMORY * engine.threads, for_devices)
     slots = _slots(engine.batches_at_once, memory, tile_bytes)
 
     def run(job: Job, pixels: Pixels) -> Results:

@@ -2,27 +2,13 @@
 
 import itertools
 import math
-import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gpumix.rows import Array
 
-
-def _machine_bytes() -> int:
-    """A container or a batch job may be allowed less than there is, by any cgroup above it."""
-    own = Path("/proc/self/cgroup")
-    group = Path(own.read_text().strip().rpartition(":/")[2] if own.exists() else "")
-    files = [Path("/sys/fs/cgroup", place, "memory.max") for place in (group, *group.parents)]
-    limits = [file.read_text().strip() for file in files if file.exists()]
-    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([physical, *(int(limit) for limit in limits if limit != "max")])
-
-
-MACHINE_BYTES = _machine_bytes()
 SLAB_BYTES = 2**26
 SURVEY_BYTES = 2**23  # a slab that fits the smallest memory budget
 PIECE_VALUES = 2**19  # few enough to hold several times over in float64

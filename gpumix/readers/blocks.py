@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gpumix.pipeline.slabs import MACHINE_BYTES, Region
+from gpumix.pipeline.machine import MACHINE_BYTES
+from gpumix.pipeline.slabs import Region
 from gpumix.readers.errors import InputError, blaming
 from gpumix.recording import MAX_BYTES
 from gpumix.rows import Array

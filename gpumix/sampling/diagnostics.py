@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 from scipy.special import ndtri
 
-from gpumix.engines.base import Engine, Sizes
+from gpumix.engines.base import Engine, Per, Sizes
 from gpumix.engines.cpu import CpuEngine
 from gpumix.loops import run_loop
 from gpumix.rows import Array
@@ -37,7 +37,7 @@ def diagnose(engine: Engine, draws: Any) -> tuple[Array, Array]:
     results = engine.empty((*batch, 2), np.float64)
     engine.launch(
         "diagnose_chains", teams, teams, draws, quantities, chains, length,
-        engine.to_device(by_twice_rank), entries, scores, results, sizes=KERNELS, teams=True,
+        engine.to_device(by_twice_rank), entries, scores, results, sizes=KERNELS, per=Per.TEAM,
     )  # fmt: skip
     found = engine.to_host(results)
     return found[..., 0], found[..., 1]

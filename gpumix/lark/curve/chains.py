@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from gpumix.engines import Engine, Schedule
-from gpumix.engines.base import Sizes
+from gpumix.engines.base import Per, Sizes
 from gpumix.lark.curve import reference
 from gpumix.lark.curve.design import Axis
 from gpumix.lark.curve.model import Problems
@@ -110,7 +110,7 @@ def advance(
         end = min(begin + max(MOVES_PER_LAUNCH // int(moves), 1), schedule.end)
         engine.launch(
             "advance_curves", series * count, *inputs, points, count, rungs, begin, end, *plan,
-            stored, rows, *there, scratch, flyers, *kept_there, sizes=KERNELS, teams=True,
+            stored, rows, *there, scratch, flyers, *kept_there, sizes=KERNELS, per=Per.TEAM,
         )  # fmt: skip
         begin = end
     return (

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from gpumix.engines import Engine
+from gpumix.engines.base import Per
 from gpumix.lark.curve.chains import KERNELS, Kept, send
 from gpumix.lark.curve.design import Design, typical_weight
 from gpumix.lark.curve.model import Problems, free_coordinates, shapes_record
@@ -100,7 +101,7 @@ class Draws:
             engine.launch(
                 "sum_pulses", len(self), send(engine, record), *map(engine.to_device, axis),
                 len(times), *inputs, *pulses.shape[1:], sums,
-                sizes=KERNELS, teams=True,
+                sizes=KERNELS, per=Per.TEAM,
             )  # fmt: skip
             curves = np.multiply(engine.to_host(sums)[..., : len(block)], scale, dtype=float)
             curves += left
