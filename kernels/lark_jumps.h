@@ -73,29 +73,34 @@ OUTLINE bool death(Chain& chain, Luck& luck) {
   return chain.attempt(luck, change, log_f(count) + log_birth_density(chain.model, atom));
 }
 
-// A random walk in one of some coordinates, by a step of any size from tiny to bold. Returns the
-// log of its Jacobian.
-OUTLINE float nudge(const Model& model, Luck& luck, Atom& atom, u32 coordinates) {
+struct Nudge {
+  int coordinate;
+  float deviate;  // the standard normal number behind the step
+  float log_jacobian;
+};
+
+// A random walk in one of some coordinates, by a step of any size from tiny to bold.
+OUTLINE Nudge nudge(const Model& model, Luck& luck, Atom& atom, u32 coordinates) {
   int d = luck.member(coordinates);
-  float step = luck.between(atom.is_background ? 1e-4f : 1e-2f, 2), width = atom[BREADTH];
-  step *= luck.normal();
+  float size = luck.between(atom.is_background ? 1e-4f : 1e-2f, 2), width = atom[BREADTH];
+  float deviate = luck.normal(), step = size * deviate;
   if (d != HEIGHT && d != BREADTH) {
     atom[d] += step * model.scale(atom, d);
-    return 0;
+    return {d, deviate, 0};
   }
   atom[d] *= exp_f(step);
   if (d == BREADTH && model.kernel != EXPONENTIAL) {  // one edge may be all that the data fix
     float pivot = (luck.below(3) - 1) * (model.kernel == CUT_GAUSSIAN ? 2 : 1);
     atom[TIME] += pivot * (width - atom[BREADTH]);
   }
-  return step;
+  return {d, deviate, step};
 }
 
 OUTLINE bool update(Chain& chain, Luck& luck) {
   Change change;
   chain.take(change, luck.below(chain.state.count + 1));
   Atom atom = change.before.atoms[0];
-  float log_jacobian = nudge(chain.model, luck, atom, chain.model.free_in(atom));
+  float log_jacobian = nudge(chain.model, luck, atom, chain.model.free_in(atom)).log_jacobian;
   change.after.add(atom);
   return chain.attempt(luck, change, log_jacobian);
 }
@@ -109,9 +114,8 @@ INLINE float log_split_ratio(const Chain& chain, const Change& change, const Ato
   float log_gap_density = 0;
   for (int d = TIME; model.free >> d; ++d) {
     if (!has(model.free, d)) continue;
-    float deviation = spread * model.scale(parent, d);
-    float gap = (twins.atoms[1][d] - twins.atoms[0][d]) / deviation;
-    log_gap_density -= square(gap) / 2 + log_f(2.50662827f * deviation);
+    float gap = twins.atoms[1][d] - twins.atoms[0][d];
+    log_gap_density += log_normal_density(gap, spread * model.scale(parent, d));
   }
   float log_jacobian = log_f(fabsf(parent[HEIGHT]));
   return log_f(count / (count + 1.0f)) + chain.log_recruiting_chance(twins, change, 2) +

@@ -27,12 +27,16 @@ struct Atom {
 
 INLINE bool has(u32 set, int coordinate) { return set >> coordinate & 1; }
 
+INLINE float log_normal_density(float offset, float deviation) {
+  return -square(offset / deviation) / 2 - log_f(2.50662827f * deviation);
+}
+
 // Mirrors MODEL in gpumix/lark/curve/records.py, which explains the fields.
 struct Model {
   u64 key;
   int kernel, noise, channels, bands, capacity, symmetric, trend;
   u32 free, smooth;
-  int observed, group_limit, moves_per_pulse, probes_per_move, flight_steps;
+  int observed, group_limit, moves_per_pulse, probes_per_move, rewires_per_move, flight_steps;
   float slide_share, birth_share, split_share, widest_probe, power;
   float alpha, beta, min_height, max_height, log_height_mass, min_width, max_width;
   float count_shape, count_rate, mark_spread[COORDINATES];
@@ -55,10 +59,10 @@ struct Model {
     return -(1 + alpha) * log_f(size) - beta * size - log_height_mass;
   }
 
-  // How far a mark or a level lies from the centre of its prior, in standard deviations.
-  INLINE float standardised(const Atom& atom, int coordinate) const {
+  // How far a mark or a level lies from the centre of its prior.
+  INLINE float off_centre(const Atom& atom, int coordinate) const {
     float centre = atom.is_background ? level_centre[(coordinate - LEVELS) % channels] : 0;
-    return (atom[coordinate] - centre) / scale(atom, coordinate);
+    return atom[coordinate] - centre;
   }
 
   // Normalised for a pulse, since their number changes.
@@ -67,7 +71,7 @@ struct Model {
     for (int d = SKEW; free_in(atom) >> d; ++d) {
       if (!has(free_in(atom), d)) continue;
       if (atom.is_background && !(atom[d] > min_level)) return IMPOSSIBLE;
-      sum -= square(standardised(atom, d)) / 2 + log_f(2.50662827f * scale(atom, d));
+      sum += log_normal_density(off_centre(atom, d), scale(atom, d));
     }
     if (atom.is_background) return sum;
     float width = atom[BREADTH];
@@ -78,7 +82,7 @@ struct Model {
   }
 
   INLINE float log_prior_slope(const Atom& atom, int d) const {
-    if (d >= SKEW) return -standardised(atom, d) / scale(atom, d);
+    if (d >= SKEW) return -off_centre(atom, d) / square(scale(atom, d));
     if (d == HEIGHT) return -(1 + alpha + beta * fabsf(atom[d])) / atom[d];
     return d == BREADTH ? -1 / atom[d] : 0;
   }

@@ -4,15 +4,9 @@
 // and the exposure. `precision` is 1 / variance, the negative binomial's r or the gamma's shape.
 #pragma once
 #include "lark_paint.h"
+#include "special.h"
 
 namespace lark {
-
-// What Stirling's formula leaves out of lgamma(a), for any a > 0, to 5e-6.
-INLINE float stirling_remainder_f(float a) {
-  float inverse = 1 / (a + 2), inverse2 = square(inverse);
-  float shifted = inverse * (1 / 12.0f - inverse2 * (1 / 360.0f - inverse2 * (1 / 1260.0f)));
-  return shifted + (a + 0.5f) * log1p_f(1 / a) + (a + 1.5f) * log1p_f(1 / (a + 1)) - 2;
-}
 
 template <Noise KIND>
 struct Likelihood {
@@ -52,15 +46,15 @@ struct Likelihood {
     } else if constexpr (KIND == GAMMA) {
       float ratio = at_least(value / kept_positive(mean), 1e-30f);
       found = precision * own * (log_f(ratio) - (ratio - 1)) + log_f(precision) / 2 -
-              stirling_remainder_f(precision * own);
+              stirling_remainder(precision * own);
     } else {
       float count = own * value, expected = own * kept_positive(mean), excess = count - expected;
       found = -count * log1p_f(excess / expected);
       if constexpr (KIND == POISSON) found += excess;
       else
         found += (count + precision) * log1p_f(excess / (expected + precision)) -
-                 log1p_f(count / precision) / 2 + stirling_remainder_f(count + precision) -
-                 stirling_remainder_f(precision);
+                 log1p_f(count / precision) / 2 + stirling_remainder(count + precision) -
+                 stirling_remainder(precision);
     }
     return weight > 0 ? found : 0;
   }

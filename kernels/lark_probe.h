@@ -9,7 +9,7 @@ namespace lark {
 
 // A normal law for the height of a pulse, from the curve without it.
 struct Reading {
-  float height, precision;
+  float height, deviation;
 };
 
 // The chain's curve holds `atom`, whose height may be 0.
@@ -32,13 +32,12 @@ OUTLINE Reading read_height(const Chain& chain, Atom atom) {
     });
   });
   float precision = chain.power * information + 1 / square(chain.model.max_height);
-  return {chain.power * pull / precision, precision};
+  return {chain.power * pull / precision, 1 / sqrtf(precision)};
 }
 
 // The proposal ratio of the probe that adds `atom` to `count` pulses.
 INLINE float log_probe_ratio(const Model& model, const Atom& atom, Reading reading, int count) {
-  float miss = reading.precision * square(atom[HEIGHT] - reading.height);
-  float log_density = (log_f(reading.precision / 6.28318531f) - miss) / 2;
+  float log_density = log_normal_density(atom[HEIGHT] - reading.height, reading.deviation);
   return -log_f(count + 1) - log_shape_density(model, atom, model.widest_probe) - log_density;
 }
 
@@ -47,7 +46,7 @@ OUTLINE bool probe(Chain& chain, Luck& luck) {
   if (chain.state.count == model.capacity) return false;
   Atom atom = draw_shape(model, luck, model.widest_probe);
   Reading reading = read_height(chain, atom);
-  atom[HEIGHT] = reading.height + luck.normal() / sqrtf(reading.precision);
+  atom[HEIGHT] = reading.height + reading.deviation * luck.normal();
   if (model.log_prior(atom) < IMPOSSIBLE / 2) return false;
   Change change;
   change.after.add(atom);

@@ -176,13 +176,18 @@ OUTLINE bool slide_edge(Chain& chain, Luck& luck, Approximation& near, Change& c
   u32 edges = model.free & ~model.smooth;
   Change midway = change;
   midway.after = change.before;
-  float log_ratio = nudge(model, luck, midway.after.atoms[0], edges);
+  Nudge step = nudge(model, luck, midway.after.atoms[0], edges);
   if (model.log_prior(midway.after.atoms[0]) < IMPOSSIBLE / 2) return false;
   chain.paint_shift(midway);
   near.linearise(midway.after, true);
   change.after = near.draw(luck, midway.after, 1);
-  log_ratio += chain.weigh(change) - near.log_density(midway.after, change.after, 1);
+  float log_ratio = chain.weigh(change) - near.log_density(midway.after, change.after, 1);
   if (!(log_ratio > IMPOSSIBLE / 2)) return false;
+  log_ratio += step.log_jacobian;
+  if (step.coordinate == TIME) {  // its step is in widths, and an exponential's has been redrawn
+    float stretch = change.after.atoms[0][BREADTH] / change.before.atoms[0][BREADTH];
+    log_ratio += log_normal_density(step.deviate, stretch) - log_normal_density(step.deviate, 1);
+  }
 
   midway.after = change.after;
   for (int d = 0; edges >> d; ++d)

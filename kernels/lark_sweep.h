@@ -1,5 +1,6 @@
 // One iteration of one rung, and the swaps between the rungs of a thinning ladder.
 #pragma once
+#include "lark_boxes.h"
 #include "lark_flight.h"
 #include "lark_probe.h"
 #include "lark_slide.h"
@@ -8,7 +9,7 @@ namespace lark {
 
 enum Move : int {
   BIRTH, DEATH, SPLIT, MERGE, UPDATE, SLIDE,
-  PRECISION, NARROWING, SWAP, FLIGHT, PROBE, WITHDRAW, MOVES
+  PRECISION, NARROWING, SWAP, FLIGHT, PROBE, WITHDRAW, REWIRE, MOVES
 };
 
 constexpr int MOVES_PER_NOISE_STEP = 400;  // with many pulses, the noise would else lag behind
@@ -117,6 +118,8 @@ OUTLINE void sweep(Chain& chain, Turn turn, int moves, Ledger& ledger, Quadratic
     for (int each = 0; each < model.probes_per_move; ++each)
       if (luck.below(2)) ledger.note(PROBE, probe(chain, luck));
       else ledger.note(WITHDRAW, withdraw(chain, luck));
+    for (int each = 0; each < model.rewires_per_move; ++each)
+      ledger.note(REWIRE, Boxes(chain).rewire(luck));
   }
   Luck luck = turn.for_whole_curve();
   if (model.flight_steps) ledger.note(FLIGHT, Flight(chain, flyers, rows).fly(luck));

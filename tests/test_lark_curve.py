@@ -15,7 +15,8 @@ import gpumix
 from gpumix import Status
 from gpumix.cli import main
 from gpumix.lark import fit_curve
-from gpumix.lark.curve import job
+from gpumix.lark.curve import job, sample
+from gpumix.lark.curve.chains import advance
 from gpumix.simulation import autoregression
 
 QUICK = {"warmup": 100, "draws": 100, "max_moves": 0}
@@ -129,6 +130,27 @@ def test_even_a_short_run_beats_the_published_wavelets(name, wavelets):
     fit = fit_curve(TIMES, y, kernel=KERNELS[name], warmup=200, draws=200, max_moves=0)
     assert np.mean((fit.mean() - truth) ** 2) < wavelets
     assert fit.maps["correlation"] == 1
+
+
+def test_each_chain_pairs_the_same_steps_into_boxes_in_either_way():
+    steps = 20 * (abs(X - 5) < 1) + 20 * (abs(X - 5) < 3)  # nested, or else 2 to 6 and 4 to 8
+    draws = fit_curve(X, Y - TRUTH + steps, kernel="box", **QUICK).draws
+    for time, width in (5, 3), (4, 2):
+        found = (abs(draws["time"] - time) < 0.1) & (abs(draws["width"] - width) < 0.1)
+        assert (found.any("pulse").mean("draw") > 0.1).all()
+
+
+def test_a_narrowing_that_has_not_mixed_is_flagged(monkeypatch):
+    def drifting(*arguments):
+        chains, kept = advance(*arguments)
+        kept.states["narrowing"].sort()
+        return chains, kept
+
+    y = np.random.default_rng(0).normal(size=(40, 2))  # with no pulse, no curve shows it
+    options = {"channels": True, "expected_pulses": 0.1, "warmup": 20, "max_moves": 0}
+    assert fit_curve(None, y, **options).maps["status"] == 0
+    monkeypatch.setattr(sample, "advance", drifting)
+    assert fit_curve(None, y, **options).maps["status"] == Status.UNCONVERGED
 
 
 def test_correlated_noise_is_not_taken_for_pulses():

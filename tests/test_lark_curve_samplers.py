@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 from support.builds import build, emulated_engine, mutated
-from support.lark_worlds import World, joint_test, prior_test
+from support.lark_worlds import World, blind_moves, joint_test, prior_test
 
 from gpumix.engines import Schedule, start_engine
 from gpumix.engines.cpu import CpuEngine
@@ -17,7 +17,7 @@ from gpumix.engines.cuda import kernel_source
 from gpumix.lark.curve import chains as launching
 from gpumix.lark.curve.chains import KERNELS, advance
 from gpumix.lark.curve.model import EDGES
-from gpumix.lark.curve.records import COUNTED_MOVES, MOVES
+from gpumix.lark.curve.records import COUNTED_MOVES, HEIGHT, MOVES, TIME, WIDTH
 from gpumix.lark.curve.reference import log_kernel
 from gpumix.lark.curve.settings import NOISES
 from gpumix.lark.curve.thinning import ladder
@@ -37,6 +37,7 @@ WORLDS = [
     World("stable", "gamma", "gaussian"),
 ]
 PROBED = [replace(WORLDS[index], probes=1) for index in (0, 3, 4, 6, 9)]  # every kind of noise
+REWIRED = World("cauchy", "gaussian", "box", trend=True, response=((1,), (0.5,)), rewires=2)
 LIMIT = 4  # standard errors
 
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="the warp emulator needs Linux")
@@ -52,14 +53,48 @@ def test_with_no_data_the_prior_comes_back(engine, world):
     assert worst(scores) < LIMIT, scores
 
 
-@pytest.mark.parametrize("world", WORLDS + PROBED, ids=str)
+@pytest.mark.parametrize("world", [*WORLDS, *PROBED, REWIRED], ids=str)
 def test_the_joint_distribution_is_kept(engine, world):
     scores, ledgers = joint_test(engine, world, 800, 10)
     assert worst(scores) < LIMIT, scores
     accepted = dict(zip(MOVES, ledgers["accepted"].mean((0, 1, 2)), strict=True))
     moves = [*COUNTED_MOVES, *["probe", "withdraw"] * world.probes]
-    moves += ["flight"] * (world.kernel not in EDGES)
+    moves += ["flight"] * (world.kernel not in EDGES) + ["rewire"] * world.rewires
     assert min(accepted[move] for move in moves) > 1, accepted
+
+
+def rewiring_score(engine):
+    """Of the changes in how many boxes there are, how tall, and which edges share a gap."""
+
+    def describe(pulses):
+        edges = np.c_[*(pulses[..., TIME] + side * pulses[..., WIDTH] for side in (-1, 1))]
+        gaps = np.where(abs(edges) < 0.5, np.searchsorted(REWIRED.axis.times, edges), np.nan)
+        shared = (gaps[:, None] == gaps[..., None]).sum(2) > 1
+        found = np.isfinite(edges), np.isfinite(gaps), shared, abs(pulses[..., HEIGHT])
+        return np.array([np.nansum(each, 1) for each in found])
+
+    old, new = map(describe, blind_moves(engine, replace(REWIRED, rewires=100), 10_000, 1))
+    return abs(stats.ttest_rel(new, old, 1).statistic).max()
+
+
+def exponential_edge_score(engine):
+    """Reversed, a slide has the same length and the opposite growth, so the two are unrelated."""
+    world = World(kernel="exponential")
+    world.record["slide_share"], world.record["group_limit"] = 1, 1
+    old, new = blind_moves(engine, world, 50_000, 2)
+    slid = abs(new - old)[..., TIME] > 0
+    old, new = old[slid], new[slid]
+    length = np.log((new - old)[:, TIME] ** 2 / (old * new)[:, WIDTH])
+    growth = np.log(new[:, WIDTH] / old[:, WIDTH])
+    return abs(stats.ttest_1samp(growth * (length - length.mean()), 0).statistic)
+
+
+def test_rewiring_boxes_keeps_the_prior(engine):
+    assert rewiring_score(engine) < LIMIT
+
+
+def test_the_slide_of_an_exponentials_edge_is_reversible(engine):
+    assert exponential_edge_score(engine) < LIMIT
 
 
 SMOOTH = [world for world in WORLDS if world.kernel not in EDGES]
@@ -92,6 +127,9 @@ FAULTS = {
     ),
     "probe": ("log_f(odds)", "0"),
     "flight": ("blur * luck.normal()", "blur * (luck.normal() + 1)"),
+    "hinge": ("log_f(choices) + to.log_size() - from.log_size()", "0"),
+    "cut": ("log_f(jacobian * back / there)", "log_f(back / there)"),
+    "stretch": ("log_normal_density(step.deviate, stretch)", "log_normal_density(step.deviate, 1)"),
     "swap": ("log_likelihood_ratio(cold, c, falling, rising)", "0"),
 }
 
@@ -118,6 +156,15 @@ def test_a_wrong_ratio_trips_both_tests(fault):
 def test_a_wrong_flight_is_caught():
     with faulty_engine("flight") as broken:
         assert worst(joint_test(broken, World(), 800, 40, moves=0)[0]) > LIMIT
+
+
+@pytest.mark.parametrize(
+    ("fault", "score"),
+    [("hinge", rewiring_score), ("cut", rewiring_score), ("stretch", exponential_edge_score)],
+)
+def test_a_wrong_move_of_an_edge_is_caught(fault, score):
+    with faulty_engine(fault) as broken:
+        assert score(broken) > LIMIT
 
 
 def settled(engine, world, chains, rungs=1):
@@ -212,16 +259,22 @@ def test_where_a_run_is_cut_changes_nothing(engine, monkeypatch):
 
 
 @needs_linux
-def test_a_team_does_what_one_lane_does(cpu):
-    (ended, found), (alone, expected) = short_run(emulated_engine()), short_run(cpu)
+@pytest.mark.parametrize(
+    ("world", "unused"),
+    [(WORLDS[7], {"rewire"}), (REWIRED, {"flight", "narrowing"})],
+    ids=["norris", "box"],
+)
+def test_a_team_does_what_one_lane_does(cpu, world, unused):
+    (ended, found), (alone, expected) = (short_run(own, world) for own in (emulated_engine(), cpu))
     # Sums round differently, which now and then flips a decision and parts the chains.
     same = (ended.ledgers["accepted"] == alone.ledgers["accepted"]).all((1, 2, 3))
     assert same.mean() > 0.7
-    assert ended.ledgers["accepted"][same].sum((0, 1, 2)).min() > 0
+    accepted = ended.ledgers["accepted"][same].sum((0, 1, 2))
+    assert {move for move, times in zip(MOVES, accepted, strict=True) if not times} == unused
     np.testing.assert_allclose(found.pulses[same], expected.pulses[same], 0.02, 0.02)
     np.testing.assert_allclose(found.log_likelihood[same], expected.log_likelihood[same], 0.01)
 
-    _, backwards = short_run(emulated_engine(reverse=True))
+    _, backwards = short_run(emulated_engine(reverse=True), world)
     np.testing.assert_array_equal(backwards.pulses, found.pulses)
 
 

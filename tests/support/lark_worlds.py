@@ -30,9 +30,11 @@ class World:
     points: int = 32
     weight: float = 1
     probes: int = 0  # they too would hide a fault in another move
+    rewires: int = 0  # as would they
 
     def __str__(self):
-        return f"{self.levy}-{self.noise}-{self.kernel}-{np.shape(self.response)}-{self.probes}"
+        extras = f"{self.probes}-{self.rewires}"
+        return f"{self.levy}-{self.noise}-{self.kernel}-{np.shape(self.response)}-{extras}"
 
     @cached_property
     def design(self):
@@ -57,7 +59,7 @@ class World:
         set_heights(record, LOW, HIGH, FALLOFF)
         # Frequent births and deaths would hide a fault in the splits.
         record["slide_share"], record["birth_share"], record["split_share"] = 0.15, 0.1, 0.5
-        record["widest_probe"] = 0.1
+        record["widest_probe"], record["rewires_per_move"] = 0.1, self.rewires
         record["power"], record["level_centre"], record["level_spread"] = 1, 1, 0.6
         record["min_level"] = -1e30 if self.noise == "gaussian" else 0.2
         record["precision_centre"], record["precision_spread"] = 1, 0.7
@@ -191,6 +193,19 @@ def prior_test(engine, world, replicates, iterations, seed=0):
     ended, _ = world.run(engine, problems, start(problems, 1), iterations)
     found, exact = world.describe(ended), world.describe(world.draw_chains(rng, 2 * replicates))
     return {name: stats.ttest_ind(found[name], exact[name]).statistic for name in exact}
+
+
+def blind_moves(engine, world, replicates, moves):
+    """Pulses from the prior, before and after a few moves with no data. Absent ones are NaN."""
+    rng = np.random.default_rng(0)
+    problems = world.problems(rng, np.ones((1, len(world.response), world.points)))
+    problems.weights[:] = 0
+    before = world.draw_chains(rng, 1, replicates)
+    before.ledgers["moves"] = moves
+    for chains in before, world.run(engine, problems, before, 1)[0]:
+        pulses = chains.atoms["at"][0, :, 0, 1:]
+        present = np.arange(CAPACITY) < chains.states["count"][0]
+        yield np.where(present[..., None], pulses, np.nan)
 
 
 def joint_test(engine, world, replicates, iterations, seed=0, moves=MIN_MOVES):

@@ -96,6 +96,8 @@ def shared_record(model: CurveModel, sampler: CurveSampler, design: Design) -> A
         "observed": len(design.x),
         "group_limit": min(1 + (MAX_UNKNOWNS - largest) // len(smooth), MAX_GROUP),
         **_mix_of_moves(sampler, len(design.x), len(free), model.kernel in EDGES),
+        # In several bands, a box has other edges in each.
+        "rewires_per_move": model.kernel == "box" and detector.bands == 1,
         "alpha": model.alpha,
         "count_shape": 2,
         "count_rate": 2 / model.expected_pulses,

@@ -9,7 +9,7 @@ HEIGHT, TIME, WIDTH, SKEW, TAIL, LAG, SHARES = range(7)  # an atom's coordinates
 LEVELS = SKEW
 COORDINATES = LEVELS + 2 * MAX_CHANNELS
 COUNTED_MOVES = ("birth", "death", "split", "merge", "update", "slide")  # as by `max_moves`
-MOVES = (*COUNTED_MOVES, "noise", "narrowing", "swap", "flight", "probe", "withdraw")
+MOVES = (*COUNTED_MOVES, "noise", "narrowing", "swap", "flight", "probe", "withdraw", "rewire")
 MAX_GROUP, MAX_UNKNOWNS, SLOPES = 6, 32, 5
 TIME_LIMIT, SPARE_PULSES = 0.55, 4
 
@@ -28,7 +28,7 @@ MODEL = np.dtype(
         *_fields("i4", "kernel noise channels bands capacity symmetric trend"),
         *_fields("u4", "free smooth"),  # bit sets: a pulse's coordinates, and those with a slope
         ("observed", "i4"),  # points in a channel
-        *_fields("i4", "group_limit moves_per_pulse probes_per_move flight_steps"),
+        *_fields("i4", "group_limit moves_per_pulse probes_per_move rewires_per_move flight_steps"),
         # Of the moves. Births include deaths and splits include merges; the rest are updates.
         *_fields("f4", "slide_share birth_share split_share"),
         ("widest_probe", "f4"),

@@ -117,7 +117,7 @@ class Sampling:
         return Schedule(done.end, 0, fresh, thin) if thin >= done.thin else None
 
     def _diagnose(self, draws: Draws, kept: Kept, y: Array) -> tuple[Array, Array]:
-        """The worst of the likelihood, the noise, and the curve at its peak and at even steps."""
+        """The worst of the likelihood, noise, narrowing, and curve at its peak and even steps."""
         seen = np.flatnonzero(np.isfinite(y).any(0))
         total = np.nansum(y[:, seen] - np.nanmedian(y), 0)
         steps = (np.arange(WATCHED_PLACES) + 0.5) / WATCHED_PLACES * len(seen)
@@ -126,7 +126,7 @@ class Sampling:
         watched = np.column_stack(
             [
                 kept.log_likelihood.ravel(),
-                *draws.values.get("noise", np.empty((0, 0))).T,
+                *(draws.values[name] for name in ("noise", "narrowing") if name in draws.values),
                 *(curves.sum(1) for _, curves in blocks),
             ]
         )
