@@ -123,6 +123,21 @@ def test_maps_switch_and_a_click_shows_the_stores_values(visit, tmp_path):
     assert "not fitted" in page.text_content("#density")
 
 
+def test_close_values_and_labels_are_told_apart(visit, no_figures):
+    steady = np.random.default_rng(0).normal([20_000, 20_001], 2, (400, 2))
+    data = xr.DataArray(steady, {"series": 1.7e9 + np.array([0, 0.5])}, ("time", "series"))
+    fit = gpumix.fit(data, **QUICK)
+    page = visit(fit)
+    page.select_option("#layer", "mean")
+    page.click("#map", **point_at(page, (0, 1), (1, 2)))
+    assert page.inner_text("#place").startswith("series = 1700000000.5")
+    expected = [float(fit.maps[f"mean{end}"][1]) for end in ("", "_low", "_high")]
+    assert numbers(page, "mean") == pytest.approx(expected, abs=0.01)
+    assert float(page.inner_text("#tooltip").splitlines()[1]) == pytest.approx(expected[0], abs=0.1)
+    ticks = page.locator("#key .ticks span").all_inner_texts()
+    assert len(set(ticks)) == len(ticks) > 1
+
+
 def read_off(page, selector):
     """A shape's corners in the data's units, by the ticks of linear axes."""
     corners = page.locator(f"#density {selector}").first.get_attribute("points")
@@ -178,6 +193,13 @@ def test_a_sweep_shows_each_cell(visit):
     assert f"{float(cell['si']):.4g}" in page.inner_text("#findings tbody tr:nth-child(4)")
 
 
+def test_one_cell_of_a_sweep_has_a_report(visit):
+    cell = result("sweep").sel(concentration=0.1, seed=2)
+    page = visit(cell)
+    assert numbers(page, "si") == estimate(cell, "si")
+    assert f"{float(cell['si']):.4g}" in page.inner_text("#findings")
+
+
 SHOWN_ABOVE = {"frame", "windows", "compared frame", "sweep"}
 
 
@@ -195,6 +217,10 @@ def test_every_shape_of_result_works_on_a_narrow_screen(visit, case):
     unfitted = case in (*UNFITTED, "nothing compared")
     assert ("Nothing could be fitted" in page.inner_text("#findings")) == unfitted
     assert (page.locator("#figures img").count() == 0) == unfitted
+    if unfitted:
+        page.locator("#layer").select_option(index=0, force=True)
+        assert "intervals" not in page.inner_text("#values")
+        assert page.locator("#key .ramp").count() == 0
 
 
 def test_users_words_stay_text(visit, no_figures):
@@ -286,6 +312,7 @@ def test_the_command_writes_beside_the_store_and_never_replaces_unasked(tmp_path
     [
         (lambda: result("one"), "a.zarr", "suffix must be .html"),
         (lambda: result("one").maps, "a.html", "the fit itself"),
+        (lambda: result("frame")[:0], "a.html", "nothing to report"),
         (lambda: np.ones(3), "a.html", "not a ndarray"),
         (lambda: result("comparison").isel(model=[1, 2]), "a.html", "all its variables, models"),
     ],

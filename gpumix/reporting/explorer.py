@@ -109,7 +109,7 @@ def _thin(
 def _dimension(labels: xr.DataArray, coarse: Thinning, detail: Thinning) -> dict[str, Any]:
     def grid(thinning: Thinning) -> dict[str, Any]:
         stride = thinning.strides[labels.name]
-        return {"stride": stride, "labels": [spell(own) for own in labels.values[::stride]]}
+        return {"stride": stride, "labels": _spell_apart(labels.values[::stride])}
 
     return {
         "name": labels.name,
@@ -117,6 +117,14 @@ def _dimension(labels: xr.DataArray, coarse: Thinning, detail: Thinning) -> dict
         "coarse": grid(coarse),
         "detail": grid(detail),
     }
+
+
+def _spell_apart(labels: Array) -> list[str]:
+    """In full where the usual few digits would give two labels one name, as with Unix times."""
+    names = [spell(label) for label in labels]
+    if labels.dtype.kind == "f" and len(set(names)) < len(names):
+        return [np.format_float_positional(label, trim="-") for label in labels]
+    return names
 
 
 def _layers(

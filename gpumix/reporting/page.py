@@ -35,7 +35,10 @@ def report(result: Any, out: str | os.PathLike[str], *, overwrite: bool = False)
         raise ValueError(f"cannot write a report to {path}: its suffix must be .html")
     if isinstance(result, str | os.PathLike):
         result, store = open_result(result), Path(result).expanduser().resolve().name
-    tell = TELLERS[maps_of(result).attrs["kind"]]
+    maps = maps_of(result)
+    if not maps["status"].size:
+        raise ValueError(f"nothing to report: no series lie in the shape {maps['status'].shape}")
+    tell = TELLERS[maps.attrs["kind"]]
     with whole_file(path, overwrite) as draft:
         # A file's name need not be valid text.
         draft.write_text(_page(tell(result), store), "utf-8", errors="replace")

@@ -20,7 +20,7 @@ MAX_ROWS = 200
 def tell(sweep: xr.Dataset) -> Story:
     layers = [f"{name}_used" if f"{name}_used" in sweep else name for name in fits.LAYERS]
     figures = []
-    for name in PLOTTED if np.isfinite(sweep["si"].values).any() else ():
+    for name in PLOTTED if swept_axes(sweep) and np.isfinite(sweep["si"].values).any() else ():
         if name in sweep:
             words = sweep[name].attrs["long_name"]
             figures.append(figure(f"The {words} along the sweep.", plot.sweep_curves, sweep, name))

@@ -9,6 +9,8 @@ const ARRAYS = {
   u1: Uint8Array,
 };
 
+const PACKED_DIGITS = 7; // of single precision
+
 const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
@@ -24,11 +26,21 @@ function swatch(colour, words) {
   return element("span", patch, words);
 }
 
-function spell(value, digits = 4) {
+function spell(value, digits) {
   if (Number.isNaN(value)) return "none";
   const rounded = Number(value.toPrecision(digits));
   const size = Math.abs(rounded);
   return size && (size < 1e-3 || size >= 1e6) ? rounded.toExponential() : String(rounded);
+}
+
+/** A round number in full, since neighbouring ticks may differ only in a late digit. */
+const spellTick = (value) => spell(value, 12);
+
+/** With more than `digits` if it takes more to show differences of a tenth of `span`. */
+function spellWithin(value, span, digits) {
+  const needed = Math.floor(Math.log10(Math.abs(value))) - Math.floor(Math.log10(span)) + 2;
+  const more = span > 0 && value ? Math.min(needed, PACKED_DIGITS) : 0;
+  return spell(value, Math.max(digits, more));
 }
 
 /** Where a value lies between the ends of a linear or logarithmic scale, from 0 to 1. */

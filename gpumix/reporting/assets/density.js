@@ -1,6 +1,6 @@
 // Draws one pixel's curves over its histogram, as SVG.
 
-const MARGINS = { left: 62, right: 12, top: 6, bottom: 40 };
+const MARGINS = { left: 62, right: 26, top: 6, bottom: 40 };
 const UNDER_THE_BARS = 30; // how many times lower than the lowest bar a log axis reaches
 
 function shape(name, attributes, ...children) {
@@ -97,11 +97,11 @@ function drawDensity(pictures, pixel, kind) {
       { transform: `translate(${MARGINS.left} ${MARGINS.top})` },
       ...ticks(across, Math.max(Math.floor(wide / 60), 3)).flatMap((at) => [
         shape("line", { class: "grid", x1: toX(at), x2: toX(at), y2: tall }),
-        text(toX(at), tall + 16, "middle", spell(at, 6), { class: "x-tick" }),
+        text(toX(at), tall + 16, "middle", spellTick(at), { class: "x-tick" }),
       ]),
       ...ticks(up, 6).flatMap((at) => [
         shape("line", { class: "grid", y1: toY(at), y2: toY(at), x2: wide }),
-        text(-6, toY(at), "end", spell(at), { class: "y-tick", dy: 4 }),
+        text(-6, toY(at), "end", spellTick(at), { class: "y-tick", dy: 4 }),
       ]),
       plot,
       text(wide / 2, tall + 34, "middle", pictures.axis),

@@ -123,7 +123,7 @@ class Explorer {
     );
     const starred = rows.some((row) => row.classList.contains("beyond"));
     const caption = [
-      this.data.layers.some(({ detail }) => detail.low) ? "Ranges are 90% intervals." : "",
+      rows.some((row) => row.lastChild.textContent) ? "Ranges are 90% intervals." : "",
       starred ? " * Beyond the data." : "",
     ];
     byId("values").replaceChildren(element("caption", ...caption), ...rows);
@@ -143,14 +143,17 @@ class Explorer {
   }
 }
 
-function valueText(layer, value) {
-  return layer.categories ? layer.categories.names[value] : spell(value, layer.digits);
+/** Precise enough for its interval, if that has a `width`, and else for the map's colours. */
+function valueText({ categories, scale, digits }, value, width) {
+  if (categories) return categories.names[value];
+  return spellWithin(value, width || scale.high - scale.low, digits);
 }
 
 function valueRow(layer, i, isShown) {
   const { value, low, high, extrapolated } = layer.detail;
-  const range = low && !Number.isNaN(low[i]) ? `${spell(low[i])} to ${spell(high[i])}` : "";
-  const shown = valueText(layer, value[i]) + (extrapolated?.[i] ? "*" : "");
+  const text = (values) => valueText(layer, values[i], low && high[i] - low[i]);
+  const range = low && !Number.isNaN(low[i]) ? `${text(low)} to ${text(high)}` : "";
+  const shown = text(value) + (extrapolated?.[i] ? "*" : "");
   const row = element("tr", element("th", layer.title), element("td", shown), element("td", range));
   row.dataset.layer = layer.id;
   row.classList.toggle("shown", isShown);

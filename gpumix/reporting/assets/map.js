@@ -43,14 +43,19 @@ function paintKey(data, layer, greyFlagged) {
     byId("key").replaceChildren(swatches(names.map((name, i) => [colours[i], name])));
     return;
   }
+  const flagged = greyFlagged ? [[FLAGGED, "flagged"]] : [];
+  const others = swatches([...flagged, [UNFITTED, "not fitted"]]);
+  if (layer.values.every(Number.isNaN)) {
+    byId("key").replaceChildren(others);
+    return;
+  }
   const ramp = Object.assign(element("div"), { className: "ramp" });
   ramp.style.background = `linear-gradient(to right, ${data.ramps.clean})`;
   const marks = ticks(layer.scale, 6).map((at) =>
-    tick(spell(at, 6), "left", fraction(layer.scale, at)),
+    tick(spellTick(at), "left", fraction(layer.scale, at)),
   );
-  const others = [...(greyFlagged ? [[FLAGGED, "flagged"]] : []), [UNFITTED, "not fitted"]];
   const scale = Object.assign(element("div", ...marks), { className: "ticks" });
-  byId("key").replaceChildren(ramp, scale, swatches(others));
+  byId("key").replaceChildren(ramp, scale, others);
 }
 
 /** `rowDim` is missing where the series lie along one line. */
