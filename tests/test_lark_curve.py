@@ -177,7 +177,7 @@ def test_an_unconverged_series_runs_on_until_its_moves_are_spent():
 
 
 def test_an_unconverged_series_with_edges_is_cooled_again_within_its_moves():
-    longer = fit_curve(X, Y, kernel="box", **TINY | {"chains": 1, "max_moves": 10**6}).maps
+    longer = fit_curve(X, Y, kernel="exponential", **TINY | {"chains": 1, "max_moves": 10**6}).maps
     assert 500_000 < longer["moves"] <= 10**6
 
 

@@ -54,6 +54,11 @@ def capacity(model: CurveModel, design: Design) -> int:
     return model.max_pulses or int(np.clip(len(design.x) // 8, 48, 512))
 
 
+def can_rewire(model: CurveModel, design: Design) -> bool:
+    """In several bands, a box has other edges in each."""
+    return model.kernel == "box" and design.detector.bands == 1
+
+
 def width_limits(model: CurveModel, design: Design) -> tuple[float, float]:
     """In units of the range of x."""
     low = (model.min_width or design.spacing / 2) / design.extent
@@ -96,8 +101,7 @@ def shared_record(model: CurveModel, sampler: CurveSampler, design: Design) -> A
         "observed": len(design.x),
         "group_limit": min(1 + (MAX_UNKNOWNS - largest) // len(smooth), MAX_GROUP),
         **_mix_of_moves(sampler, len(design.x), len(free), model.kernel in EDGES),
-        # In several bands, a box has other edges in each.
-        "rewires_per_move": model.kernel == "box" and detector.bands == 1,
+        "rewires_per_move": can_rewire(model, design),
         "alpha": model.alpha,
         "count_shape": 2,
         "count_rate": 2 / model.expected_pulses,

@@ -10,7 +10,7 @@ from gpumix.engines import Engine, Schedule
 from gpumix.lark.curve.chains import Chains, Kept, advance, start
 from gpumix.lark.curve.design import Design
 from gpumix.lark.curve.draws import Draws
-from gpumix.lark.curve.model import EDGES, Problems, capacity, pose
+from gpumix.lark.curve.model import EDGES, Problems, can_rewire, capacity, pose
 from gpumix.lark.curve.records import SPARE_PULSES, moves_made
 from gpumix.lark.curve.screen import screen
 from gpumix.lark.curve.settings import CurveModel, CurveSampler
@@ -106,7 +106,8 @@ class Sampling:
         left = (self.sampler.max_moves or 0) - moves_made(ledgers).max()
         iterations, draws = left / ledgers["moves"].max(), self.sampler.draws
         # Edges lock pulses into their first arrangement, and slower cooling finds a better one.
-        if self.model.kernel in EDGES and not done.begin:
+        locked = self.model.kernel in EDGES and not can_rewire(self.model, self.design)
+        if locked and not done.begin:
             warmup = SLOW_WARMUP_STEP * int(0.6 * iterations / SLOW_WARMUP_STEP)
             if warmup > done.warmup + draws:
                 return Schedule(done.end, warmup, draws)
@@ -117,7 +118,7 @@ class Sampling:
         return Schedule(done.end, 0, fresh, thin) if thin >= done.thin else None
 
     def _diagnose(self, draws: Draws, kept: Kept, y: Array) -> tuple[Array, Array]:
-        """The worst of the likelihood, noise, narrowing, and curve at its peak and even steps."""
+        """The worst of the likelihood, noise, narrowing and curves, at the peak and even steps."""
         seen = np.flatnonzero(np.isfinite(y).any(0))
         total = np.nansum(y[:, seen] - np.nanmedian(y), 0)
         steps = (np.arange(WATCHED_PLACES) + 0.5) / WATCHED_PLACES * len(seen)
@@ -127,7 +128,7 @@ class Sampling:
             [
                 kept.log_likelihood.ravel(),
                 *(draws.values[name] for name in ("noise", "narrowing") if name in draws.values),
-                *(curves.sum(1) for _, curves in blocks),
+                *(curves.reshape(len(draws), -1) for _, curves in blocks),
             ]
         )
         rhat, ess = rhat_and_ess(watched.T.reshape(-1, *kept.log_likelihood.shape))
