@@ -15,7 +15,8 @@ import gpumix
 from gpumix import Status
 from gpumix.cli import main
 from gpumix.lark import fit_curve
-from gpumix.lark.curve import job
+from gpumix.lark.curve import job, sample
+from gpumix.lark.curve.chains import advance
 from gpumix.simulation import autoregression
 
 QUICK = {"warmup": 100, "draws": 100, "max_moves": 0}
@@ -131,6 +132,27 @@ def test_even_a_short_run_beats_the_published_wavelets(name, wavelets):
     assert fit.maps["correlation"] == 1
 
 
+def test_each_chain_pairs_the_same_steps_into_boxes_in_either_way():
+    steps = 20 * (abs(X - 5) < 1) + 20 * (abs(X - 5) < 3)  # nested, or else 2 to 6 and 4 to 8
+    draws = fit_curve(X, Y - TRUTH + steps, kernel="box", **QUICK).draws
+    for time, width in (5, 3), (4, 2):
+        found = (abs(draws["time"] - time) < 0.1) & (abs(draws["width"] - width) < 0.1)
+        assert (found.any("pulse").mean("draw") > 0.1).all()
+
+
+def test_a_narrowing_that_has_not_mixed_is_flagged(monkeypatch):
+    def drifting(*arguments):
+        chains, kept = advance(*arguments)
+        kept.states["narrowing"].sort()
+        return chains, kept
+
+    y = np.random.default_rng(0).normal(size=(40, 2))  # with no pulse, no curve shows it
+    options = {"channels": True, "expected_pulses": 0.1, "warmup": 20, "max_moves": 0}
+    assert fit_curve(None, y, **options).maps["status"] == 0
+    monkeypatch.setattr(sample, "advance", drifting)
+    assert fit_curve(None, y, **options).maps["status"] == Status.UNCONVERGED
+
+
 def test_correlated_noise_is_not_taken_for_pulses():
     rng, x = np.random.default_rng(6), np.arange(3000.0)
     noise = autoregression(rng.normal(size=len(x)), 0.9)
@@ -155,7 +177,7 @@ def test_an_unconverged_series_runs_on_until_its_moves_are_spent():
 
 
 def test_an_unconverged_series_with_edges_is_cooled_again_within_its_moves():
-    longer = fit_curve(X, Y, kernel="box", **TINY | {"chains": 1, "max_moves": 10**6}).maps
+    longer = fit_curve(X, Y, kernel="exponential", **TINY | {"chains": 1, "max_moves": 10**6}).maps
     assert 500_000 < longer["moves"] <= 10**6
 
 
