@@ -1,5 +1,6 @@
 """gpumix.fit, for one series, a batch and a stack."""
 
+import re
 import sys
 
 import dask.array
@@ -169,6 +170,19 @@ def test_an_unconverged_series_runs_longer_and_is_then_flagged(engine):
     patient = gpumix.fit(x, sampler=Sampler(draws=120, extensions=5), **options).maps
     assert converged(patient["rhat"], patient["ess"]).all()
     assert len(np.unique(patient["iterations"])) > 1
+
+
+@pytest.mark.parametrize(("samples", "extensions"), [(20_000, 3), (20_001, 4), (600_000, 6)])
+def test_a_longer_series_may_run_on_more_often(samples, extensions):
+    never_enough = Sampler(warmup=0, draws=4)
+    fit = gpumix.fit(gammas(4, samples), sampler=never_enough)
+    assert fit.maps["iterations"] == 4 * (2 ** (extensions + 1) - 1)
+
+
+def test_a_steady_signal_is_printed_with_enough_digits():
+    text = repr(gpumix.fit(1000 * gammas(1e6, 2000), sampler=BRIEF))
+    value, low, high = map(float, re.search(r"mean +(\S+) +\((\S+) to (\S+)\)", text).groups())
+    assert 999.9 < low < value < high < 1000.1
 
 
 def test_a_narrow_peak_among_wide_outliers_gets_a_finer_table(engine):

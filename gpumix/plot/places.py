@@ -21,7 +21,9 @@ FRAME_DIMS = ("y", "x")
 def spell(label: Any) -> str:
     if isinstance(label, np.datetime64):
         return str(np.datetime_as_string(label, "auto"))
-    return f"{label:.6g}" if isinstance(label, float | np.floating) else str(label)
+    if not isinstance(label, float | np.floating):
+        return str(label)
+    return f"{label:.{13 if abs(label) >= 1e5 else 6}g}"  # Unix times differ in late digits
 
 
 def place_name(data: xr.DataArray) -> str:

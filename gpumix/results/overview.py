@@ -115,15 +115,18 @@ def _headings(summary: dict[str, Any]) -> tuple[str, str, str]:
 
 def estimate_rows(summary: dict[str, Any]) -> list[tuple[str, str, str, str]]:
     """Each estimate's name, value, interval and mark of extrapolation."""
-    return [
-        (
-            label,
-            f"{estimate['value']:.4g}",
-            f"({estimate['low']:.4g} to {estimate['high']:.4g})" if "low" in estimate else "",
-            "beyond the data" if estimate.get("extrapolated") else "",
-        )
-        for label, estimate in summary["estimates"].items()
-    ]
+    return [(label, *_spell_estimate(**own)) for label, own in summary["estimates"].items()]
+
+
+def _spell_estimate(
+    value: float, low: float | None = None, high: float | None = None, extrapolated: bool = False
+) -> tuple[str, str, str]:
+    mark = "beyond the data" if extrapolated else ""
+    if low is None or high is None:
+        return f"{value:.4g}", "", mark
+    # A steady signal's interval shows only in the later digits.
+    digits = next((n for n in range(4, 8) if abs(value) <= 10 ** (n - 2) * (high - low)), 7)
+    return f"{value:.{digits}g}", f"({low:.{digits}g} to {high:.{digits}g})", mark
 
 
 def as_text(summary: dict[str, Any]) -> str:

@@ -56,7 +56,7 @@ class Problems(Rows):
     series: Series
 
 
-def launch_sizes(prior: Prior, sampler: Sampler) -> tuple[int, ...]:
+def launch_sizes(prior: Prior, sampler: Sampler) -> tuple[int | None, ...]:
     """Series can share a launch if these are the same for all."""
     return prior.components, sampler.chains, sampler.warmup, sampler.draws, sampler.extensions
 

@@ -1,5 +1,6 @@
 """Runs chains until they converge: longer where needed, on a finer table where needed."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,8 @@ from gpumix.status import Status
 
 WATCHED_FADE_DB = 3
 WATCHED_QUANTILES = [0.01, 0.5, 0.99]
+# More samples pin the density on a thinner ridge, so each of these lengths earns another extension.
+EXTENSIONS, LONG_SERIES = 3, (20_000, 100_000, 500_000)
 PRESSED_SHARE = 0.02  # of the samples, in components within a factor 2 of the table's bound
 
 
@@ -61,8 +64,12 @@ def sample(
     posterior, states = _run(engine, problems, states, schedule)
 
     rows = np.arange(len(series))
-    for _ in range(sampler.extensions):
-        extend = ~(converged(posterior.rhat, posterior.ess) | too_coarse(posterior))[rows]
+    allowed = sampler.extensions
+    if allowed is None:
+        allowed = EXTENSIONS + np.searchsorted(LONG_SERIES, series.samples)
+    for made in itertools.count():
+        done = converged(posterior.rhat, posterior.ess) | too_coarse(posterior) | (made >= allowed)
+        extend = ~done[rows]
         if not extend.any():
             break
         # The run so far becomes warm-up, in case a slow start was the trouble.

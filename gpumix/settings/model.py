@@ -52,8 +52,12 @@ class Sampler(Settings):
     chains: int = setting(2, whole(1, 256), "chains for each series", "N")
     warmup: int = setting(60, whole(0, 10**6), "iterations that each chain discards", "N")
     draws: int = setting(500, whole(4, 10**6), "iterations that each chain keeps", "N")
-    extensions: int = setting(
-        3, whole(0, 8), "how often an unconverged series runs on, each time twice as long", "N"
+    extensions: int | None = setting(
+        None,
+        whole(0, 8),
+        "how often an unconverged series runs on, each time twice as long (default: 3, and up to 6 "
+        "for very long series)",
+        "N",
     )
     pair_moves: int = setting(48, whole(0, 10**4), "pair moves in one iteration", "N")
     swap_passes: int = setting(2, whole(0, 100), "passes of label swaps in one iteration", "N")
