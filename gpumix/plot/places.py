@@ -23,7 +23,7 @@ def spell(label: Any) -> str:
         return str(np.datetime_as_string(label, "auto"))
     if not isinstance(label, float | np.floating):
         return str(label)
-    return f"{label:.{13 if abs(label) >= 1e5 else 6}g}"  # Unix times differ in late digits
+    return f"{label:.{13 if abs(float(label)) >= 1e5 else 6}g}"  # Unix times differ in late digits
 
 
 def place_name(data: xr.DataArray) -> str:
