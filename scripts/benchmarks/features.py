@@ -30,6 +30,10 @@ def light(frames: int, series: int, rho: float = 0) -> np.ndarray:
     return np.exp(0.4 * autoregression(RNG.normal(size=(frames, series)), rho))
 
 
+def keyed(frames: int, series: int) -> np.ndarray:
+    return 800 * RNG.integers(1, 5, (frames, series)) * light(frames, series) ** 0.05
+
+
 def counts(values: np.ndarray, full_scale: int = 4095, noise: float = 2) -> np.ndarray:
     return np.clip(np.rint(RNG.normal(values + 20, noise)), 0, full_scale).astype(np.uint16)
 
@@ -74,6 +78,8 @@ FEATURES = {
     "dim": ("20 series", stack(lambda n: counts(8 * light(3636, 20 * n))), FIT),
     "saturated": ("20 series", stack(lambda n: counts(2000 * light(3636, 20 * n))), FIT),
     "correlated": ("20 series", stack(lambda n: counts(500 * light(3636, 20 * n, 0.95))), FIT),
+    "turbulent": ("20 series", stack(lambda n: counts(15 * light(3636, 20 * n, 0.9) ** 3)), FIT),
+    "four levels": ("20 series", stack(lambda n: counts(keyed(3636, 20 * n))), FIT),
     "short": ("20 series of 50", stack(lambda n: counts(500 * light(50, 20 * n))), FIT),
     "long": ("a million frames", stack(lambda n: counts(500 * light(10**6 * n, 1))), FIT),
     "compare": ("20 series", BRIGHT, "compare in.npz -o out.zarr"),

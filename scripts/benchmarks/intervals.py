@@ -11,7 +11,7 @@ from scipy import special
 import gpumix
 from gpumix.simulation import GammaGamma, autoregression
 
-SHAPES = {"weak": (20, 30), "strong": (4, 1.9)}
+SHAPES = {"weak": (20, 30), "strong": (4, 1.9), "K": (2, 1)}
 FADE_DB = (3, 6, 10)
 OUTAGES = (0.01, 0.002)
 LENGTH = 3636
