@@ -40,9 +40,11 @@ INLINE float weight_beyond(float direction, float weight, double shape, double r
   });
   float lowered = quotient(1 + x * quotient(1 + x * tail, a + 1), a);
   tail = rising ? tail : lowered;
-  // A cut is overdone by half, so that what the formula misses is never a gain.
-  float fall = rounding.coarseness * (excess + rounding.is_linear);
-  float surplus = fall * (direction * fall > 0 ? 1.5f : 1.0f) * (rising ? 1.0f : -1.0f);
-  tail *= exp_f(at_least(float(log_density) - quotient(surplus, tail), -80.0f));
-  return at_least((rising ? direction : -direction) > 0 ? tail : weight - tail, 0.0f);
+  // What the rounding takes from the result is taken half again, so that the formula's own error
+  // is never a gain. Like `tail`, this is in units of the density.
+  float loss = direction * rounding.coarseness * (excess + rounding.is_linear);
+  loss *= loss > 0 ? 1.5f : 1.0f;
+  float outward = rising ? direction : -direction;  // 1 if the result is the tail itself
+  tail *= exp_f(at_least(float(log_density) - quotient(outward * loss, tail), -80.0f));
+  return at_least(outward > 0 ? tail : weight - tail, 0.0f);
 }

@@ -105,13 +105,12 @@ INLINE void update_shapes(const Dice& dice, const Model& model, Components& comp
   each_component(model.size(), [&](int k) {
     double old = components.shape[k], mean = components.mean[k], count = tallies.count[k];
     rate[k] += total_deviance(tallies, k, mean, log_d(mean));
-    // Otherwise the proposal is a gamma that matches the target's mode and curvature.
+    // Otherwise the proposal is a gamma that matches the target's mode and its upper tail. With a
+    // lighter tail, a shape that began too high would never move.
     float q = quotient(float(rate[k]), at_least(float(count), 1.0f));
     float mode = quotient(0.5f, q) + quotient(1.0f, sqrtf(q * (q + 18) + 9) + 3 + q);
-    double power = count * (1 + quotient(1.0f, 1 + 2.6f * mode)) / 2;
-    space.parameter[k] = walks(count) ? r : 1 + power;
-    double top = walks(count) ? old : count > 0 ? double(mode) : 1;
-    space.scale[k] = quotient(top, walks(count) ? r : count > 0 ? power : rate[k]);
+    space.parameter[k] = walks(count) ? r : 1 + at_most(count, 1.0) * mode * rate[k];
+    space.scale[k] = quotient(walks(count) ? old : 1, walks(count) ? r : rate[k]);
   });
   space.gammas.draw(dice, SHAPES, model.size(), [&](int k) { return space.parameter[k]; });
   each_component(model.size(), [&](int k) {

@@ -43,7 +43,7 @@ struct MoveNoise {
 // skewed than x: a component's variance is about mean / (4 shape + 1), and its `root` follows from
 // root^2 + variance = mean.
 struct Pair {
-  double weight, mean, variance;  // of the two together
+  double weight, mean, variance;  // of the two together, the last two for sqrt(x)
   double share;                   // the first one's part of the weight
   double gap;                     // the second root less the first
   double spread[2];               // in proportion to their own variances

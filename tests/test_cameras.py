@@ -75,6 +75,27 @@ def test_clean_data_shows_no_ceiling_or_floor():
     assert not maps["samples_below"].any()
 
 
+@pytest.mark.parametrize(("step_db", "floor_db"), [(1, -6), (1, -12), (0.1, -2), (3, -9)])
+def test_a_power_meters_floor_hides_what_lies_under_it(step_db, floor_db):
+    light = gammas(4, (N, 8)) * gammas(2, (N, 8), seed=1)
+    decibels = np.round(10 * np.log10(light) / step_db) * step_db
+    fit = gpumix.fit(10 ** (np.maximum(decibels, floor_db) / 10), keep=200)
+    maps = fit.maps.squeeze()
+    np.testing.assert_array_equal(maps["samples_below"], (decibels < floor_db + 0.01).sum(0))
+    assert (maps["si"] / si(light)).mean() == pytest.approx(1, 0.07)
+    margin = -10 * np.log10(np.quantile(light, 0.01))
+    assert ((maps["fade_margin_low"] < margin) & (margin < maps["fade_margin_high"])).all()
+    assert maps["fade_margin_extrapolated"].all()
+    later = fit.fade_probability(3)["fade_probability"].squeeze()
+    np.testing.assert_allclose(later, maps["fade_probability"].sel(fade_db=3), 0.05)
+
+
+def test_a_margin_under_the_first_count_is_left_open():
+    maps = gpumix.fit(np.round(2 * gammas(4, (N, 8))), dark=0).maps
+    margin = -10 * np.log10(stats.gamma.ppf(0.01, 4, scale=1 / 4))
+    assert ((maps["fade_margin_low"] < margin) & (margin < maps["fade_margin_high"])).all()
+
+
 @pytest.mark.parametrize("marker", [0, -1, -999])
 def test_dropouts_count_as_deep_fades(marker):
     x = gammas(50, N)

@@ -56,6 +56,17 @@ def test_narrow_peaks_are_neither_widened_nor_merged(engine, peaks, shape):
     assert not fit.maps["status"].any()
 
 
+@pytest.mark.parametrize(("components", "on"), [(1, 0.8), (1, 0.4), (2, 0.4)])
+def test_few_components_on_a_keyed_beam_find_their_best_fit(components, on):
+    x = gammas(20, (3000, 6)) * np.where(np.random.default_rng(0).random((3000, 6)) < on, 1, 0.01)
+    maps = gpumix.fit(x, prior=Prior(components=components)).maps
+    one_gamma = [1 / stats.gamma.fit(own, floc=0)[0] for own in x.T]
+    np.testing.assert_allclose(maps["mean"], x.mean(0), 0.02)
+    np.testing.assert_allclose(
+        maps["si"], one_gamma if components == 1 else maps["si_sample"], 0.03
+    )
+
+
 def test_the_best_draw_has_the_highest_likelihood():
     x = gammas(3, 100)
     fit = gpumix.fit(x, sampler=BRIEF)
@@ -167,7 +178,7 @@ def test_an_unconverged_series_runs_longer_and_is_then_flagged(engine):
     hurried = gpumix.fit(x, sampler=Sampler(warmup=0, draws=20, extensions=2), **options).maps
     assert (hurried["iterations"] == 20 + 40 + 80).all()
     assert (hurried["status"] & Status.UNCONVERGED).all()
-    patient = gpumix.fit(x, sampler=Sampler(draws=120, extensions=5), **options).maps
+    patient = gpumix.fit(x, sampler=Sampler(draws=80, extensions=5), **options).maps
     assert converged(patient["rhat"], patient["ess"]).all()
     assert len(np.unique(patient["iterations"])) > 1
 

@@ -108,6 +108,17 @@ def test_intervals_cover_the_truth_despite_correlation():
         assert 0.8 < covered.mean() < 0.98, name
 
 
+def test_a_heavy_tails_margin_is_covered():
+    light = gammas(2, (3636, 200)) * gammas(1, (3636, 200), seed=1)
+    maps = gpumix.fit(light, sampler=gpumix.Sampler(draws=150, extensions=0), keep=2).maps
+    truth = -10 * np.log10(np.quantile(light, 0.01))
+    assert (
+        0.87
+        < ((maps["fade_margin_low"] < truth) & (truth < maps["fade_margin_high"])).mean()
+        < 0.98
+    )
+
+
 def test_drift_in_the_mean_or_the_spread_is_flagged():
     x, ramp = gammas(10, N), np.linspace(0, 1, N)
     drifting = np.c_[x, x * (1 + 0.3 * ramp), 1 + (x - 1) * (0.4 + 0.6 * ramp)]

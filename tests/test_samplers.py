@@ -123,7 +123,8 @@ def comparison_case(name):
 @pytest.mark.parametrize("case", ["continuous", "censored counts"])
 def test_engine_agrees_with_the_reference(engine, case):
     x, options = comparison_case(case)
-    options["sampler"] = gpumix.Sampler(warmup=500, draws=2500, chains=20, extensions=0)
+    # Plain Gibbs takes 2,000 sweeps to shed the components that it starts with.
+    options["sampler"] = gpumix.Sampler(warmup=2000, draws=2500, chains=14, extensions=0)
     expected, expected_error = summaries(gpumix.fit(x, engine="reference", **options))
     found, found_error = summaries(gpumix.fit(x, engine=engine.name, **options))
     assert (np.abs(found - expected) < LIMIT * np.hypot(found_error, expected_error)).all()

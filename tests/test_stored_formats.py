@@ -38,8 +38,12 @@ def readings(folder):
 
 def test_a_released_result_gives_the_same_numbers(release):
     folder, expected = release
-    for name, found in readings(folder).items():
-        np.testing.assert_allclose(found, expected[name], 1e-5, err_msg=name)
+    found = {name: np.array(values, float) for name, values in readings(folder).items()}
+    # An interval that is worked out afresh may be wider than the release made it, but no narrower.
+    _, low, high, _ = expected["margin"]
+    found["margin"][1:3] = np.maximum(found["margin"][1], low), np.minimum(found["margin"][2], high)
+    for name, values in found.items():
+        np.testing.assert_allclose(values, expected[name], 1e-5, err_msg=name)
     for path in folder.glob("*.zarr"):
         assert repr(gpumix.open(path))
 

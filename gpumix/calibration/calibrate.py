@@ -41,7 +41,7 @@ class Series(Rows):
     log_step: Array
     scale: Array  # the mean of `values` in the data's units
     # (series, 3): `low`, then the mean and the mean square of what was recorded under it.
-    # All zero where nothing was.
+    # All zero where nothing was, or where the instrument wrote its floor in place of a reading.
     hidden: Array
 
     @property
@@ -83,10 +83,10 @@ def calibrate(pixels: Pixels, camera: Camera = Camera()) -> Calibrated:  # noqa:
     level = values[:, 0].copy() if camera.subtract_minimum else pixels.level
     # A sum clips when any pixel in it does, which is flagged below but cannot be censored.
     ceiling = _ceiling(values, samples, None if pixels.peaks.size else camera.saturation)
-    stop, floor = search(values, ceiling), find_floor(values)
-    step, log_step = _steps(values, np.maximum(floor, level), stop, camera)
+    stop = search(values, ceiling)
+    step, log_step = _steps(values, np.maximum(find_floor(values), level), stop, camera)
     high = ceiling * np.exp(-log_step / 2) - step / 2 - level
-    floor = floor * np.exp(log_step / 2) - level
+    floor = find_floor(values, log_step > 0) * np.exp(log_step / 2) - level
 
     signal -= level[:, None]
     values -= level[:, None]
@@ -96,13 +96,14 @@ def calibrate(pixels: Pixels, camera: Camera = Camera()) -> Calibrated:  # noqa:
     noise = np.where(np.isnan(pixels.noise), _noise_below_zero(values), pixels.noise)
 
     limit = DETECTION_NOISES * noise if camera.detection_limit is None else camera.detection_limit
-    limit = np.maximum(limit, np.maximum(floor, 0.75 * step))
+    limit = np.maximum(limit, 0.75 * step)
+    is_clamped, limit = floor > limit, np.maximum(limit, floor)
     light = average(values, samples, lowest=0, highest=np.maximum(high, 0))
     below = search(values, np.maximum(limit, DYNAMIC_RANGE * light), inclusive=True)
     below = np.minimum(below, stop)
     low = _low_limit(at(values, below), limit, step, light)
 
-    hidden = _hidden_moments(values, below, low, noise)
+    hidden = _hidden_moments(values, below * ~is_clamped, low, noise)
     run_loop("fill_ranges", values, 0, below, low / 2)
     run_loop("fill_ranges", values, stop, samples, high)
     scale = average(values, samples)

@@ -6,6 +6,7 @@ from gpumix.rows import Array, at, ranks, search
 
 PROBES = (np.arange(63) + 0.5) / 63
 NEIGHBOURS = 3
+ABRUPT = 10  # samples
 BLUR = 0.005  # of the highest value
 
 
@@ -56,17 +57,24 @@ def _blurred_ceiling(ordered: Array, samples: Array, highest: Array) -> Array:
     return np.where(piled & cuts_a_tail, foot, np.inf)
 
 
-def find_floor(ordered: Array) -> Array:
+def find_floor(ordered: Array, in_decibels: Array | bool = False) -> Array:
     """The lowest value where samples pile up on it, else minus infinity."""
     edges = [np.zeros(len(ordered), int)]
     for _ in range(1 + NEIGHBOURS):
         edges.append(search(ordered, at(ordered, edges[-1]), inclusive=True))
-    return np.where(_piled(np.diff(edges, axis=0)), ordered[:, 0], -np.inf)
+    counts = np.diff(edges, axis=0)
+    # Decibel steps are so wide that a pile hardly shows. But there is always a step further down,
+    # and a bell curve through the lowest three says how many samples it should have held.
+    missing = counts[0] * np.minimum((counts[0] / counts[1]) ** 2 * counts[2] / counts[1], 1)
+    is_floor = _piled(counts) | (in_decibels & (missing >= ABRUPT) & (counts[-1] > 0))
+    return np.where(is_floor, ordered[:, 0], -np.inf)
 
 
 def _piled(counts: Array) -> Array:
     """From the counts of the last level and its neighbours. Too few levels show no pile."""
-    return stands_out(counts[0], counts[1:].max(0), 2) & (counts[-1] > 0)
+    # Coarse levels in a tail fill up by half again from one to the next.
+    expected = (counts[1:].T / 1.5 ** np.arange(NEIGHBOURS)).max(1)
+    return stands_out(counts[0], expected, 2) & (counts[-1] > 0)
 
 
 def stands_out(count: Array, neighbour: Array, factor: float) -> Array:

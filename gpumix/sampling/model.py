@@ -8,11 +8,13 @@ from scipy.special import gammaln
 
 from gpumix.calibration.calibrate import MIN_DEVIATION, Series
 from gpumix.rows import Array, Rows, geometric_mean
+from gpumix.sampling.spacing import Spacing
 from gpumix.sampling.tabulate import NODES, Table, tabulate
 from gpumix.settings import Prior, Sampler
 
 WIDE_SHARE, WIDE_SHAPE = 0.2, 0.5
-SHAPE_TAIL = 4  # an exponential tail would widen a peak that is far narrower than the whole
+# A light tail of the shapes' prior widens narrow peaks, and a heavy one chases ripples.
+SMOOTH_TAIL, PEAKED_TAIL = 32, 4
 
 # One for all series, or an array with one for each. Those must agree in `launch_sizes`.
 Priors: TypeAlias = Prior | Array
@@ -104,7 +106,8 @@ def _set_prior(models: Array, series: Series, prior: Priors) -> None:
     a, b, c = (setting_of_each(prior, name) for name in ("shape_rate", "mean_shape", "mean_scale"))
     wide_share = np.where(b + c, 0, WIDE_SHARE)
     models["shape_rate"] = np.where(a, a, spread / 3)
-    models["shape_tail"] = np.where(a, 0, SHAPE_TAIL)
+    tail = np.where(Spacing.of(series).is_peaked(), PEAKED_TAIL, SMOOTH_TAIL)
+    models["shape_tail"] = np.where(a, 0, tail)
     shapes[:, 0] = np.where(b, b, 1 + 1 / (4 * spread))
     scales[:, 0] = np.where(c, c, shapes[:, 0] * typical)
     shapes[:, 1], scales[:, 1] = WIDE_SHAPE, smallest / 2

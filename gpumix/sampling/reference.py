@@ -162,7 +162,7 @@ def log_gamma_density(
 
 
 def tails(shape: Array, mean: Array, model: np.void) -> tuple[Array, Array]:
-    """The chances under the low limit and over the high one, cut so that with the densities at
+    """The chances under the low limit and over the high one, adjusted so that with the densities at
     the instrument's levels in between they add up to no more than one."""
     x = shape / mean * np.array([[model["low"]], [model["high"]]])
     direction, side = np.array([[-1], [1]]), np.where(x >= shape, 1, -1)

@@ -94,9 +94,10 @@ def _run(
     run = engine.advance(problems, states, schedule)
     series, table = problems.series, problems.table
     # Under the detection limit the data say nothing, so chains there only wander in the prior.
-    limit, mean_below, _ = series.hidden.T
-    true_mean = 1 + series.below / series.samples * (mean_below - limit / 2)
-    fade = np.maximum(10 ** (-WATCHED_FADE_DB / 10), 1.1 * limit / true_mean)[:, None]
+    # A fade is relative to the mean, which is under one where those samples lie below low / 2.
+    least_mean = 1 + series.below / series.samples * (series.hidden[:, 1] - series.low / 2)
+    seen = 1.1 * series.low * (series.below > 0) / least_mean
+    fade = np.maximum(10 ** (-WATCHED_FADE_DB / 10), seen)[:, None]
     figures = evaluate_on_device(
         engine,
         run.draws,

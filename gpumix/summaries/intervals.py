@@ -32,6 +32,14 @@ class Interval(NamedTuple):
         )
         return Interval(self.value, self.value - below, self.value + above)
 
+    def reaching(self, low: Array, high: Array) -> "Interval":
+        """Stretched to those limits, where it does not hold them."""
+        return Interval(self.value, np.minimum(self.low, low), np.maximum(self.high, high))
+
+    def spanning(self, error: Array) -> "Interval":
+        """At least as wide as a standard error implies."""
+        return self.reaching(self.value - 1.645 * error, self.value + 1.645 * error)
+
     def named(self, name: str) -> dict[str, Array]:
         return dict(zip((name, f"{name}_low", f"{name}_high"), self, strict=True))
 

@@ -19,12 +19,13 @@ from gpumix.summaries.intervals import Interval, binomial_limits, interval, redu
 from gpumix.summaries.temporal import LEVELS
 
 FEW_SAMPLES = 10  # beyond a threshold; with fewer, an estimate rests on the model's tail
+TAIL_SAMPLES = 100  # with fewer, that tail still biases it
 MAX_DRAWS = 200  # more would hardly narrow the Monte Carlo error of correlated draws
 
 # The maps that say what the data can support.
 EVIDENCE = (
     "mean", "samples", "samples_below", "samples_above", "detection_limit", "saturation_limit",
-    "mean_below", "rms_below", "n_eff", "n_eff_si", "n_eff_level",
+    "mean_below", "rms_below", "n_eff", "n_eff_si", "n_eff_level", "step",
 )  # fmt: skip
 
 
@@ -37,7 +38,8 @@ class Evidence:
         self.scale = scale[:, None]
         self.maps = {name: maps[name].reshape(len(scale), -1).astype(float) for name in EVIDENCE}
         hidden = np.hstack([self["detection_limit"], self["mean_below"], self["rms_below"]])
-        self._hidden = np.where(self["samples_below"] > 0, (hidden / self.scale) ** [1, 1, 2], 0.0)
+        is_recorded = (self["samples_below"] > 0) & np.isfinite(self["mean_below"])
+        self._hidden = np.where(is_recorded, (hidden / self.scale) ** [1, 1, 2], 0.0)
 
     def __getitem__(self, name: str) -> Array:
         return self.maps[name]
@@ -57,6 +59,14 @@ class Evidence:
         )
         return at(factors, lower) + (place - lower) * (at(factors, lower + 1) - at(factors, lower))
 
+    def counting_error(self, chance: Array) -> Array:
+        """In a tail, the standard error of the share of samples there; elsewhere zero.
+
+        The posterior is narrower than that, but in a heavy tail it is no nearer the truth.
+        """
+        in_tail = np.minimum(chance, 1 - chance) * self["samples"] < TAIL_SAMPLES
+        return in_tail * np.sqrt(chance * (1 - chance) / self["samples"])
+
     def is_beyond(self, intensity: Array, chance: Array) -> Array:
         """Whether few samples lie beyond an intensity, or the instrument cannot see it."""
         hidden = (intensity < self["detection_limit"]) | (intensity > self["saturation_limit"])
@@ -71,7 +81,8 @@ def _exceedance(data: Evidence, decibels: Array, *, upward: bool) -> Estimate:
     chances = data.each_draw(Figure.SURGE if upward else Figure.FADE, ratio)
     odds = interval(logit(np.clip(chances, 1e-300, 1 - 1e-16)))
     factor = data.redundancy_at(expit(-odds.value if upward else odds.value))
-    chance, low, high = odds.widened(factor).through(expit)
+    found = odds.widened(factor).through(expit)
+    chance, low, high = np.clip(found.spanning(data.counting_error(found.value)), 0, 1)
 
     # Where samples are few, the posterior's interval reflects the prior's tails and under-covers.
     trials = data["samples"] / factor
@@ -90,18 +101,30 @@ def _exceedance(data: Evidence, decibels: Array, *, upward: bool) -> Estimate:
 def _log_quantile(data: Evidence, probability: Array, log_unit: Array | float = 0.0) -> Interval:
     """Of the intensity over its mean, times a unit that may differ from draw to draw."""
 
-    def logs_at(levels: Array) -> Interval:
-        return interval(np.log(data.each_draw(Figure.QUANTILE, levels)) + log_unit)
+    def logs_at(levels: Array) -> Array:
+        return np.log(data.each_draw(Figure.QUANTILE, levels))
 
-    factor = data.redundancy_at(probability)
-    value, low, high = logs_at(probability).widened(factor)
+    logs, factor = logs_at(probability), data.redundancy_at(probability)
+    intensity = np.exp(interval(logs).value) * data["mean"]
+    # Rounding smears a steep tail outward, which matters within a few steps of zero.
+    smear = np.minimum(data["step"] / intensity, 2) ** 2 / 8
+    found = interval(logs + log_unit).widened(factor, smear)
+
+    x = intensity / data.scale
+    slope = x * np.exp(interval(data.each_draw(Figure.LOG_DENSITY, x)).value)
+    found = found.spanning(data.counting_error(probability) / np.maximum(slope, probability / 10))
+
     trials = data["samples"] / factor
     thin = np.minimum(probability, 1 - probability) * trials < FEW_SAMPLES
     if thin.any():  # as for a probability, the interval must hold the distribution-free one
-        free_low, free_high = np.clip(binomial_limits(probability * trials, trials), 1e-9, 1 - 1e-9)
-        low = np.where(thin, np.minimum(low, logs_at(free_low).value), low)
-        high = np.where(thin, np.maximum(high, logs_at(free_high).value), high)
-    return Interval(value, low, high)
+        free = np.clip(binomial_limits(probability * trials, trials), 1e-9, 1 - 1e-9)
+        limits = (interval(logs_at(levels) + log_unit).value for levels in free)
+        found = found.reaching(*(np.where(thin, limit, found.value) for limit in limits))
+
+    # Past a limit, the quantile could lie anywhere up to it.
+    nearest_seen = np.clip(intensity, data["detection_limit"], data["saturation_limit"])
+    edge = found.value + np.log(nearest_seen / intensity)
+    return found.reaching(edge, edge)
 
 
 def _fade_margin(data: Evidence, outage: Array) -> Estimate:

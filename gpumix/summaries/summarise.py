@@ -41,13 +41,15 @@ def describe_samples(data: Calibrated, maps: Maps, frame_rate: float) -> dict[st
         fades = count_fades(signal, maps.fade_db)
         found["fade_rate"] = fades["fade_rate"] * frame_rate
         found["fade_time"] = fades["fade_time"] / frame_rate
+    is_clamped = (series.below > 0) & (series.hidden[:, 0] == 0)
+    _, mean_below, square_below = np.where(is_clamped, np.nan, series.hidden.T)
     status = data.status | Status.DRIFTING * is_drifting(signal)
     return found | {
         "status": status | Status.TOO_FEW_SAMPLES * (found["n_eff"] < MIN_INDEPENDENT),
         "detection_limit": series.low * series.scale,
         "saturation_limit": series.high * series.scale,
-        "mean_below": series.hidden[:, 1] * series.scale,
-        "rms_below": np.sqrt(series.hidden[:, 2]) * series.scale,
+        "mean_below": mean_below * series.scale,
+        "rms_below": np.sqrt(square_below) * series.scale,
         "step": series.step * series.scale,
         "step_db": series.log_step * 10 / np.log(10),
     }
