@@ -9,7 +9,7 @@ endif()
 # template, which older processors might not be able to run.
 function(add_kernels level)
   add_library(level${level} MODULE entry.cpp diagnostics_entry.cpp lark_entry.cpp
-    host/calibrate.cpp host/rows.cpp host/tabulate.cpp host/temporal.cpp)
+    host/calibrate.cpp host/field.cpp host/rows.cpp host/tabulate.cpp host/temporal.cpp)
   set_target_properties(level${level} PROPERTIES PREFIX "" SUFFIX ".so" CXX_VISIBILITY_PRESET hidden)
   target_compile_features(level${level} PRIVATE cxx_std_17)
   # Not -ffast-math: it breaks the rounding tricks and changes the whole process's float mode.

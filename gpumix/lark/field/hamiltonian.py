@@ -55,7 +55,8 @@ class Chains(Generic[T]):
         momentum = np.empty_like(self.position)
         rng.standard_normal(dtype=np.float32, out=momentum)
         start_energy = self._energy(self.position, momentum)
-        position = self._leapfrog(momentum, step, steps)
+        position = self.position.copy()
+        self.target.leapfrog(position, momentum, step * self.scales, self.root, steps)
 
         log_ratio = start_energy - self._energy(position, momentum)
         chance = np.where(np.isfinite(log_ratio), np.exp(np.minimum(log_ratio, 0)), 0)
@@ -66,24 +67,6 @@ class Chains(Generic[T]):
 
     def _energy(self, position: Array, momentum: Array) -> Array:
         return np.square(momentum, dtype=float).sum(1) / 2 - self.target.log_density(position)
-
-    def _leapfrog(self, momentum: Array, step: Array, steps: int) -> Array:
-        """The trajectory's end. The momentum is updated in place."""
-        stride, split = (step * self.scales).astype(np.float32), self.target.globals
-        position = self.position.copy()
-
-        def force() -> Array:
-            force = stride * self.target.gradient(position)
-            force[:, :split] = force[:, :split] @ self.root
-            return force
-
-        momentum += force() / 2
-        for remaining in reversed(range(steps)):
-            move = stride * momentum
-            move[:, :split] = move[:, :split] @ self.root.T
-            position += move
-            momentum += force() if remaining else force() / 2
-        return position
 
     def warm_up(self, iterations: int, max_steps: float = math.inf) -> list[Array]:
         """Tune the step and the covariance, and return the positions visited."""

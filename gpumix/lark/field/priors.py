@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpumix.lark.field.design import Design
-from gpumix.lark.field.posterior import GammaSizes, LogNormalSize, Posterior, Priors
+from gpumix.lark.field.posterior import Posterior, Priors, Sizes
 from gpumix.lark.field.settings import FieldPrior, LatentPrior, RiskPrior
 from gpumix.lark.field.smoothers import Adjacency, Gaussian, Smoother
 from gpumix.lark.field.study import Study
@@ -32,20 +32,17 @@ def posterior_of(study: Study, smoother: Smoother, prior: FieldPrior | RiskPrior
         centre[0] -= dimensions * centre[1]
         mixing[0] -= dimensions * mixing[1]
 
-    flat = np.ones((1, smoother.columns))
-    field = smoother.smooth(flat, centre[None, 1 : 1 + len(kernel)])[0][0]
+    field = smoother.flat_field(centre[1 : 1 + len(kernel)])
     latent = (design.latent[design.everyone] @ field).sum()
     exposures = np.append(latent, design.excess[design.everyone].sum(0))
     cases = design.counts.sum()
-    sizes: GammaSizes | LogNormalSize
     if isinstance(prior, RiskPrior):
-        sizes = GammaSizes(prior.source_shape, cases / len(exposures))
+        sizes = Sizes(gamma_shape=prior.source_shape, gamma_mean=cases / len(exposures))
         return Posterior(design, smoother, Priors(centre, mixing, sizes, exposures))
-    if prior.scale is None:
-        sizes = LogNormalSize(math.log(cases), prior.scale_spread, power=0)
-    else:
-        median = prior.scale * design.people * latent / smoother.source_size
-        sizes = LogNormalSize(math.log(median), prior.scale_spread, power=1)
+    median, power = cases, 0
+    if prior.scale is not None:
+        median, power = prior.scale * design.people * latent / smoother.source_size, 1
+    sizes = Sizes(log_median=math.log(median), precision=prior.scale_spread**-2, power=power)
     return Posterior(design, smoother, Priors(centre, mixing, sizes, exposures[:1]))
 
 

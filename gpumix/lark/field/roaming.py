@@ -12,12 +12,11 @@ import numpy as np
 
 from gpumix.lark.field.bases import Lattice
 from gpumix.lark.field.raster import Raster
-from gpumix.lark.field.smoothers import Gaussian, Pullback
+from gpumix.lark.field.smoothers import Gaussian
 from gpumix.rows import Array
 
 MIN_HOMES = 6  # along an axis
 TRADING_WIDTH = 0.3  # of the kernel, over the distance between homes
-NEAR = np.arange(-1, 2)
 
 
 class RoamingGaussian(Gaussian):
@@ -33,38 +32,9 @@ class RoamingGaussian(Gaussian):
         self._range = (lengths / homes)[:, None]
         self.trades_places = width > TRADING_WIDTH * lattice.spacing * self._range.mean()
         self.sources, self.shifts = int(homes.prod()), self._homes.size
-        self._cells = lattice.size / self.sources
-        self.source_size *= self._cells
-        self.roughness *= self._cells
+        self.source_size *= lattice.size / self.sources
+        self.roughness *= lattice.size / self.sources
         self.blur *= math.sqrt(2)  # one spline lays a source down, and another reads the field
-
-    def place(self, sources: Array, shifts: Array) -> tuple[Array, Pullback]:
-        batch, shape = len(sources), self.basis.shape
-        places = self._homes + self._range * shifts.reshape(batch, len(shape), -1)
-        nearest = np.rint(places)
-        below, above = 0.5 - (places - nearest), 0.5 + (places - nearest)
-        # Both are (axis, near node, batch, source).
-        splines = np.array([below**2 / 2, 0.5 + below * above, above**2 / 2]).transpose(2, 0, 1, 3)
-        slopes = np.array([-below, below - above, above]).transpose(2, 0, 1, 3)
-
-        nodes = np.arange(batch)[:, None]
-        for axis, length in enumerate(shape):
-            near = nearest[:, axis].astype(int) + NEAR[:, None, None]
-            nodes = nodes[..., None, :, :] * length + near % length
-        masses = sources * self._cells
-        weights = _outer(*splines)
-        laid = np.bincount(nodes.ravel(), (weights * masses).ravel(), batch * self.basis.size)
-
-        def pull_back(by_laid: Array) -> tuple[Array, Array]:
-            around, stencil = by_laid.ravel()[nodes], tuple(range(len(shape)))
-            by_places = [
-                (around * _outer(*splines[:axis], slopes[axis], *splines[axis + 1 :])).sum(stencil)
-                for axis in stencil
-            ]
-            by_shifts = np.stack(by_places, 1) * self._range * masses[:, None]
-            return (around * weights).sum(stencil) * self._cells, by_shifts.reshape(batch, -1)
-
-        return laid.reshape(batch, -1).astype(sources.dtype), pull_back
 
     def gather(self, by_column: Array) -> tuple[Array, Array]:
         nodes = np.indices(self.basis.shape).reshape(len(self._homes), -1)
@@ -73,7 +43,3 @@ class RoamingGaussian(Gaussian):
         sums = np.array([[np.bincount(owner, row * each) for each in moments] for row in by_column])
         shifts = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
         return sums[:, 0], shifts.reshape(len(sums), -1)
-
-
-def _outer(*along_axes: Array) -> Array:
-    return along_axes[0] if len(along_axes) == 1 else along_axes[0][:, None] * along_axes[1]

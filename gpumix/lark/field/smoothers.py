@@ -1,23 +1,23 @@
-"""The kernels that smooth independent gamma sources into a field. All work on batches."""
+"""The kernels that smooth independent gamma sources into a field.
+
+The smoothing itself is in kernels/host/field_smoothers.h.
+"""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import fft, sparse
+from scipy import sparse
 
 from gpumix.lark.field.bases import Basis, Lattice, Regions
 from gpumix.lark.field.layers import Tiling, as_numbers
+from gpumix.lark.field.native import in_blocks, one_row
 from gpumix.lark.field.raster import OUTSIDE
+from gpumix.loops import run_loop
 from gpumix.rows import Array
 
-# Turns a gradient by a method's result into the gradients by its two arguments.
-Pullback = Callable[[Array], tuple[Array, Array]]
-
 FLOOR = 1e-5  # the share of a Gaussian spread evenly, to keep a field above the FFT's rounding
-MIN_LOG = -30
 MAX_COLUMNS = 100_000
 
 
@@ -34,17 +34,17 @@ class Smoother(ABC):
             )
         self.basis, self.columns, self.sources = basis, columns, columns
 
-    def place(self, sources: Array, shifts: Array) -> tuple[Array, Pullback]:
-        """The mass in each column of the kernel."""
-        return sources, lambda by_sources: (by_sources, shifts)
-
     def gather(self, by_column: Array) -> tuple[Array, Array]:
         """Each source's part of an amount over the columns, and shifts that lead to it."""
         return by_column, by_column[:, :0]
 
     @abstractmethod
-    def smooth(self, sources: Array, parameters: Array) -> tuple[Array, Pullback]:
-        """(batch, node) from (batch, column) and (batch, parameter)."""
+    def attach(self, model: int) -> None:
+        """Become the kernel of the compiled model at this address."""
+
+    @abstractmethod
+    def flat_field(self, parameters: Array) -> Array:
+        """At each node, were all sources 1."""
 
     def describe(self, parameters: Array) -> dict[str, Array]:
         return {}
@@ -60,32 +60,15 @@ class Gaussian(Smoother):
         self.blur = lattice.spacing / 2  # the standard deviation of a spline
         self.source_size = lattice.spacing ** len(lattice.shape)
         self.roughness = self.source_size / (4 * math.pi) ** (len(lattice.shape) / 2)
-        offsets = [fft.fftfreq(length, 1 / length) * lattice.spacing for length in lattice.shape]
-        *others, x = (each.ravel() for each in np.meshgrid(*offsets, indexing="ij"))
-        terms = [x * x]
-        for y in others:
-            terms = [x * x + y * y, y * y - x * x, -2 * x * y]
-        self._terms = -np.array(terms) / 2
+        self._homes = self._range = np.empty(0)  # only roaming sources have any
 
-    def smooth(self, sources: Array, parameters: Array) -> tuple[Array, Pullback]:
-        precision, stretch = np.exp(-2 * parameters[:, :1]), parameters[:, 1:]
-        diagonal = np.sqrt(1 + (stretch**2).sum(1, keepdims=True))  # keeps the determinant at 1
-        form = precision * np.concatenate([diagonal, stretch], 1)
-        terms = self._terms.astype(sources.dtype)
-        kernel = np.exp(np.maximum(form.astype(sources.dtype) @ terms, MIN_LOG))
-        kernel /= kernel.sum(1, keepdims=True)
-        floor = FLOOR / self.columns
-        spectra = self._spectrum(np.array([kernel + floor, sources]))
+    def attach(self, model: int) -> None:
+        height, width = (1, *self.basis.shape)[-2:]
+        homes = one_row(self._homes, self._range)
+        run_loop("smooth_by_gaussian", *homes, height, width, self.basis.spacing, FLOOR, model)
 
-        def pull_back(by_field: Array) -> tuple[Array, Array]:
-            by_sources, by_kernel = self._values(spectra.conj() * self._spectrum(by_field))
-            by_kernel -= np.vecdot(by_kernel, kernel)[:, None]
-            by_form = (by_kernel * kernel) @ terms.T
-            by_stretch = precision * (by_form[:, 1:] + by_form[:, :1] * stretch / diagonal)
-            return by_sources, np.hstack([-2 * np.vecdot(by_form, form)[:, None], by_stretch])
-
-        field = self._values(spectra[0] * spectra[1])
-        return np.maximum(field, floor / 2 * sources.sum(1, keepdims=True)), pull_back
+    def flat_field(self, parameters: Array) -> Array:
+        return np.full(self.columns, 1 + FLOOR)
 
     def axis_widths(self, parameters: Array) -> tuple[Array, Array]:
         """The standard deviations across and along the kernel, before the splines widen it."""
@@ -102,15 +85,6 @@ class Gaussian(Smoother):
         angle = np.degrees(mean + np.angle(doubled * np.exp(-1j * mean))) / 2
         return {"width": np.sqrt(across * along), "aspect": along / across, "angle": angle}
 
-    def _spectrum(self, values: Array) -> Array:
-        shape = self.basis.shape
-        return fft.rfftn(values.reshape(*values.shape[:-1], *shape), axes=range(-len(shape), 0))
-
-    def _values(self, spectrum: Array) -> Array:
-        shape = self.basis.shape
-        values = fft.irfftn(spectrum, shape, overwrite_x=True)
-        return values.reshape(*values.shape[: -len(shape)], -1)
-
 
 class Adjacency(Smoother):
     """A region's own source, plus exp(parameter) times the mean of its neighbours' sources."""
@@ -125,17 +99,12 @@ class Adjacency(Smoother):
         own, neighbour = np.unique(np.hstack([pairs, pairs[::-1]]), axis=1)
         entries = 1 / np.bincount(own)[own], (own, neighbour)
         self._mean = sparse.csr_array(entries, (self.sources, self.sources))
-        self._transposed = self._mean.T
 
-    def smooth(self, sources: Array, parameters: Array) -> tuple[Array, Pullback]:
-        weight = np.exp(parameters)
-        spill = weight * (self._mean @ sources.T).T
+    def attach(self, model: int) -> None:
+        run_loop("smooth_by_matrix", *in_blocks(self._mean), self.columns, True, model)
 
-        def pull_back(by_field: Array) -> tuple[Array, Array]:
-            by_sources = by_field + weight * (self._transposed @ by_field.T).T
-            return by_sources, np.vecdot(by_field, spill)[:, None]
-
-        return sources + spill, pull_back
+    def flat_field(self, parameters: Array) -> Array:
+        return 1 + np.exp(parameters) * self._mean.sum(1)
 
     def describe(self, parameters: Array) -> dict[str, Array]:
         return {"neighbour_weight": np.exp(parameters[:, 0])}
@@ -159,11 +128,11 @@ class Matrix(Smoother):
         )
         regions.layer.refuse(faulty, "kernel weights are negative, missing or all zero")
         super().__init__(regions, matrix.shape[1])
-        self._matrix, self._transposed = matrix, matrix.T
+        self._matrix = matrix
         self.roughness = float(np.mean((matrix * matrix).sum(1) / totals**2))
 
-    def smooth(self, sources: Array, parameters: Array) -> tuple[Array, Pullback]:
-        def pull_back(by_field: Array) -> tuple[Array, Array]:
-            return (self._transposed @ by_field.T).T, parameters
+    def attach(self, model: int) -> None:
+        run_loop("smooth_by_matrix", *in_blocks(self._matrix), self.columns, False, model)
 
-        return (self._matrix @ sources.T).T, pull_back
+    def flat_field(self, parameters: Array) -> Array:
+        return self._matrix.sum(1)
