@@ -5,18 +5,20 @@ Alternating the sampler with fresh counts must then leave the prior as it is.
 """
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import integrate, stats
 from scipy.interpolate import BSpline
+from scipy.linalg import block_diag, helmert
+from scipy.ndimage import convolve1d
 
-from gpumix.lark import Areas, FieldPrior, Grid, Points, RiskPrior
-from gpumix.lark.field import sources
+from gpumix.lark import Areas, FieldPrior, FieldSampler, Grid, Points, RiskPrior
+from gpumix.lark.field import inference, sources
 from gpumix.lark.field.bases import Lattice, Regions
+from gpumix.lark.field.flooding import Flood
 from gpumix.lark.field.hamiltonian import Chains
-from gpumix.lark.field.posterior import GammaSizes, Posterior
+from gpumix.lark.field.posterior import Posterior, Sizes
 from gpumix.lark.field.priors import posterior_of
 from gpumix.lark.field.roaming import RoamingGaussian
 from gpumix.lark.field.smoothers import FLOOR, Adjacency, Gaussian, Matrix
@@ -31,7 +33,7 @@ FUMES, BOYS = np.arange(CELLS) % 5.0, np.arange(CELLS) % 2.0
 DISTRICT = np.arange(CELLS) // 2
 WEIGHTS = np.random.default_rng(0).random((CELLS, 5)) ** 3
 SPLINE = BSpline.basis_element([-1.5, -0.5, 0.5, 1.5], extrapolate=False)
-LATTICE = Lattice(BOUNDS, 1.0, (7, 8))
+LATTICE = Lattice(BOUNDS, 1.0, (6, 9))
 SPREADS = {"width": 0.8, "width_spread": 0.3, "contrast": 1.0, "contrast_spread": 0.3}
 
 
@@ -108,20 +110,22 @@ def draw_prior(posterior, rng):
             rng.normal(size=(WORLDS, smoother.shifts)),
         ]
     )
-    if isinstance(sizes := priors.sizes, GammaSizes):
-        wanted = np.log(rng.gamma(sizes.shape, sizes.mean / sizes.shape, (WORLDS, 3)))
+    if (sizes := priors.sizes).gamma_shape:
+        wanted = np.log(
+            rng.gamma(sizes.gamma_shape, sizes.gamma_mean / sizes.gamma_shape, (WORLDS, 3))
+        )
     else:
-        wanted = rng.normal(sizes.log_median + sizes.power * np.log(shape), sizes.spread)
+        wanted = rng.normal(sizes.log_median + sizes.power * np.log(shape), sizes.precision**-0.5)
     realised = wanted - posterior.state(position).log_sizes
     position[:, 0] = np.logaddexp.reduce(realised, 1) - np.log(posterior.terms)
-    position[:, 1 : posterior.terms] = realised @ posterior._contrasts.T
+    position[:, 1 : posterior.terms] = realised @ helmert(posterior.terms).T
     np.testing.assert_allclose(posterior.state(position).log_sizes, wanted, atol=1e-9)
     return position
 
 
 def expected_counts(posterior, kernel, position):
-    state = posterior.state(position.astype(float))
-    values = state.sources.values
+    state = posterior.state(position)
+    values = state.sources
     if kernel == "roaming":
         values = roaming_masses(values, position[:, -72:].astype(float))
     if kernel in ("gaussian", "roaming"):
@@ -138,8 +142,8 @@ def expected_counts(posterior, kernel, position):
 
 
 def features(posterior, position):
-    state = posterior.state(position.astype(float))
-    values = np.log(state.sources.values)
+    state = posterior.state(position)
+    values = np.log(state.sources)
     parts = [state.log_sizes, state.log_shape, state.kernel, state.log_ratios, position[:, -1]]
     return np.column_stack([*parts, values[:, 1], values.max(1), state.field[:, 9]])
 
@@ -192,31 +196,130 @@ def test_the_gradient_is_that_of_the_density(model, kernel):
     np.testing.assert_allclose(posterior.gradient(position), np.transpose(numeric), atol=1e-5)
 
 
+@pytest.mark.parametrize(("model", "kernel"), [("risk", "roaming"), ("field", "adjacency")])
+def test_a_flooded_trajectory_keeps_its_energy_and_retraces_itself(model, kernel):
+    rng, posterior = np.random.default_rng(3), build(model, kernel)
+    start = posterior.start(posterior.scattered(3, rng), rng).astype(np.float32)
+    scores = start[:, None, posterior.kernel_scores]
+    posterior.raise_flood(rng.normal(scores, 0.2, (3, 20, scores.shape[2])))
+    position, momentum = start.copy(), rng.standard_normal(start.shape, np.float32)
+    root = np.tril(rng.uniform(0.3, 1, (posterior.globals,) * 2))
+    route = rng.uniform(0.001, 0.003, start.shape), root, 200
+
+    def energy():
+        return (momentum**2).sum(1) / 2 - posterior.log_density(position)
+
+    before = energy()
+    posterior.leapfrog(position, momentum, *route)
+    np.testing.assert_allclose(energy(), before, atol=0.01)
+    assert np.abs(position - start).mean() > 0.1
+    posterior.leapfrog(position, -momentum, *route)
+    np.testing.assert_allclose(position, start, atol=1e-3)
+
+
+@pytest.mark.parametrize(("model", "kernel"), [*MODELS, ("risk", "roaming")])
+@pytest.mark.parametrize("wild", [np.nan, 1e30, -1e30])
+def test_a_diverging_chain_leaves_nothing_behind(model, kernel, wild):
+    rng, posterior = np.random.default_rng(1), build(model, kernel)
+    position = posterior.start(posterior.scattered(1, rng), rng)
+    spoilt = np.where(np.eye(position.size), wild, position)
+    gradients = posterior.gradient(np.vstack([position, spoilt, position]))
+    np.testing.assert_array_equal(gradients[0], gradients[-1])
+
+
+def kernel_moments_after_a_flood(monkeypatch):
+    """Of the standardised kernel parameters, which these data leave as their prior has them."""
+    monkeypatch.setattr(inference, "LOST_RHAT", 0)
+    monkeypatch.setattr(inference, "converged", lambda *_: False)
+    rng, study = np.random.default_rng(4), Study([Points([[0, 0]])], [Grid([[1.0]], (0, 1e-3) * 2)])
+    smoother = RoamingGaussian(Lattice(study.bounds, 1.0, (4, 4)), 1)
+    prior = FieldPrior(width=1, width_spread=0.01, stretch_spread=0.01, contrast=0.1)
+    posterior = posterior_of(study, smoother, prior)
+    start = posterior.start(posterior.scattered(8, rng), rng)
+    chains = Chains(posterior, start, posterior.first_root(), rng, max_steps=8)
+    draws = inference._run(chains, FieldSampler(warmup=40, draws=200, extensions=1))
+    assert posterior.flood.heights.size
+    return draws.flat("kernel_scores").mean(), draws.flat("kernel_scores").var()
+
+
+def test_flooded_chains_are_weighted_back_to_the_posterior(monkeypatch):
+    assert kernel_moments_after_a_flood(monkeypatch) == pytest.approx((0, 1), abs=0.12)
+
+
+def test_the_flood_test_catches_draws_that_are_not_weighted(monkeypatch):
+    monkeypatch.setattr(Flood, "resampled", lambda *_: np.tile(np.arange(200), (8, 1)))
+    assert kernel_moments_after_a_flood(monkeypatch)[1] > 1.5
+
+
+@pytest.mark.parametrize("shape", [(5,), (48,), (250,), (3, 20), (45, 32)])
+def test_every_size_of_lattice_is_smoothed_alike(shape):
+    rng, axes = np.random.default_rng(6), len(shape)
+    study = Study([Points(np.ones((1, axes)))], [Grid(np.ones((1,) * axes), (0, 1) * axes)])
+    prior = FieldPrior(width=0.3, width_spread=0, stretch_spread=0)
+    posterior = posterior_of(study, Gaussian(Lattice(study.bounds, 1.0, shape)), prior)
+    state = posterior.state(rng.normal(size=(2, len(posterior.scales))))
+    expected = state.sources.reshape(2, *shape)
+    weights = np.exp(-((np.arange(-2, 3) / 0.3) ** 2) / 2)
+    for axis in range(axes):
+        expected = convolve1d(expected, weights / weights.sum(), axis + 1, mode="wrap")
+    expected = expected.reshape(2, -1) + FLOOR * state.sources.mean(1, keepdims=True)
+    np.testing.assert_allclose(state.field, expected, atol=1e-8 * expected.max())
+
+
+class IndependentNormals:
+    deviations, globals, scales, stiffness = np.array([0.1, 1, 0.02]), 2, np.ones(3), 100
+
+    def log_density(self, position):
+        return -((position / self.deviations) ** 2).sum(1) / 2
+
+    def gradient(self, position):
+        return -position / self.deviations**2
+
+    def leapfrog(self, position, momentum, strides, root, steps):
+        root = block_diag(root, 1)
+        for _ in range(steps):
+            momentum += strides * (self.gradient(position) @ root) / 2
+            position += (strides * momentum) @ root.T
+            momentum += strides * (self.gradient(position) @ root) / 2
+
+
 def test_global_coordinates_keep_pace_with_a_step_that_stiff_sources_shorten():
-    deviations = np.array([0.1, 1, 0.02])
-    target = SimpleNamespace(
-        globals=2, scales=np.ones(3), stiffness=100, gradient=lambda x: -x / deviations**2,
-        log_density=lambda x: -((x / deviations) ** 2).sum(1) / 2,
-    )  # fmt: skip
+    target, deviations = IndependentNormals(), IndependentNormals.deviations
     chains = Chains(target, np.zeros((8, 3)), np.diag(deviations[:2]), np.random.default_rng(0), 16)
     chains.warm_up(100)
     assert chains.step < 0.05
     assert (chains.step * np.diag(chains.root) > 0.1 * deviations[:2]).all()
 
 
+def lone_source(shape):
+    """Whose value neither the data nor the prior on the total depend on."""
+    grid = Grid([[1.0]])
+    study, smoother = Study([grid], [grid], regions=grid), Matrix(Regions(grid), [[1]])
+    usual = posterior_of(study, smoother, FieldPrior(shape=shape))
+    return Posterior(usual.design, smoother, replace(usual.priors, sizes=Sizes()))
+
+
 @pytest.mark.parametrize("shape", [0.02, 1, 300])
 def test_the_coordinates_give_a_gamma_of_mean_one(shape):
-    body, gate = np.linspace(-25, 6, 300), np.linspace(-25, 25, 400)
-    grid = (each.reshape(-1, 1) for each in np.meshgrid(body, gate))
-    source = sources.Sources(*grid, np.full((120_000, 1), shape))
-    density = np.exp(source.log_prior()).reshape(400, 300)
+    body, gate = np.linspace(-9, 7, 150), np.linspace(-25, 25, 400)
+    position = np.zeros((400, 150, 4))
+    position[..., 2], position[..., 3] = np.meshgrid(body, gate)
+    posterior, position = lone_source(shape), position.reshape(-1, 4)
+    values = posterior.state(position).sources.reshape(400, -1)
+    # One case where one is expected has the log-likelihood -1.
+    density = np.exp(posterior.log_density(position) + 1).reshape(400, -1)
     moments = [
-        integrate.trapezoid(
-            integrate.trapezoid(density * source.values.reshape(400, -1) ** k, body), gate
-        )
-        for k in range(3)
+        integrate.trapezoid(integrate.trapezoid(density * values**k, body), gate) for k in range(3)
     ]
     np.testing.assert_allclose(moments, [1, 1, 1 + 1 / shape], rtol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [0.1, 1, 10])
+def test_a_thousand_sources_tell_the_shape_less_than_its_prior_does(shape):
+    rng = np.random.default_rng(7)
+    log_gammas = np.log(rng.gamma(shape, size=(4000, 1)))
+    position = np.hstack([np.zeros((4000, 2)), *sources.coordinates(log_gammas, shape, rng)])
+    assert 1000 * lone_source(shape).gradient(position)[:, 1].var() < 1
 
 
 def test_the_contrast_is_the_fields_relative_deviation():

@@ -22,12 +22,13 @@ std::vector<Values<T>> split(Matrix<const double> table, i64 length) {
   return rows;
 }
 
-// The log of a sum of Gaussian bumps over some coordinates: see gpumix/lark/field/flooding.py.
+// The force of the flood of gpumix/lark/field/flooding.py.
 struct Flood {
+  std::vector<Values<float>> centres;  // along each coordinate
+  Values<float> bandwidths, heights;
   int first = 0;
-  std::vector<Values<float>> centres;
-  Values<float> bandwidths, heights, bumps;
   float power = 0;
+  Values<float> bumps = heights;
 
   void repel(const float* position, float* gradient) {
     if (!heights.size) return;
@@ -38,8 +39,10 @@ struct Flood {
     }
     each_slot(bumps.size, [&](int i) INLINED { bumps[i] = heights[i] * exponential(bumps[i]); });
     const float total = sum(bumps);
-    for (int k = 0; k < bandwidths.size; ++k)
-      gradient[first + k] += power * (position[first + k] * total - dot(bumps, centres[k])) / (1 + total) / square(bandwidths[k]);
+    for (int k = 0; k < bandwidths.size; ++k) {
+      const float away = position[first + k] * total - dot(bumps, centres[k]);
+      gradient[first + k] += power * away / ((1 + total) * square(bandwidths[k]));
+    }
   }
 };
 
@@ -85,7 +88,7 @@ struct Model {
   bool roams() const { return roaming.homes.size; }
 
   void observe(Matrix<const double> given, i64 chain) {
-    std::copy_n(given[chain], counts.size, counts.data());
+    std::copy_n(given[chain], counts.size - 1, counts.data());
   }
 
   void read(const T* position) {
@@ -135,7 +138,10 @@ struct Model {
       const T log_ratio = normals[first_ratio() + factor];
       each_slot(rows.size, [&](int i) { multipliers[i] += log_ratio * relative[factor][i]; });
     }
-    each_slot(rows.size, [&](int i) INLINED { rows[i] *= multipliers[i] = exponential(multipliers[i]); });
+    each_slot(rows.size, [&](int i) INLINED {
+      multipliers[i] = exponential(multipliers[i]);
+      rows[i] *= multipliers[i];
+    });
     for (i64 i = 0; i < rows.size; ++i) means[observation[i]] += rows[i];
   }
 
@@ -143,8 +149,8 @@ struct Model {
 
   // This and what follows rely on `read`.
   double log_density(const T* position) const {
-    double density = -counts[means.size - 1] * means[means.size - 1];
-    for (i64 i = 0; i + 1 < means.size; ++i) density += counts[i] * log(means[i]);
+    double density = sum_over(means.size - 1, [&](i64 i) { return counts[i] * log_d(means[i]); });
+    density -= means[means.size - 1];
     for (int term = 0; term < shares.size; ++term)
       density += priors.gamma_shape * (log_sizes[term] - exp(log_sizes[term]) / priors.gamma_mean);
     density -= priors.precision * square(size_score()) / 2;
@@ -157,10 +163,10 @@ struct Model {
   void pull_back_likelihood() {
     Values<T>& by_means = relative.empty() ? by_rows : means;
     each(means.size, [&](i64 i) { by_means[i] = counts[i] / means[i]; });
-    by_means[means.size - 1] = -counts[means.size - 1];
+    by_means[means.size - 1] = -1;
     if (!relative.empty()) {
       each(rows.size, [&](i64 i) { by_rows[i] = by_means[observation[i]]; });
-      each_slot(rows.size, [&](int i) { rows[i] *= by_rows[i], by_rows[i] *= multipliers[i]; });
+      each(rows.size, [&](i64 i) { rows[i] *= by_rows[i], by_rows[i] *= multipliers[i]; });
       for (size_t factor = 0; factor < relative.size(); ++factor)
         by_normals[first_ratio() + factor] = dot(rows, relative[factor]);
     }
@@ -168,7 +174,7 @@ struct Model {
       by_log_sizes[term] = coefficients[term] * dot(by_rows, terms[term]);
     design.transposed_times(by_rows, by_field);
     const T coefficient = coefficients[0];
-    each_slot(by_field.size, [&](int i) { by_field[i] *= coefficient; });
+    each(by_field.size, [&](i64 i) { by_field[i] *= coefficient; });
   }
 
   void differentiate(const T* position, T* gradient) {
@@ -187,7 +193,7 @@ struct Model {
     }
 
     const T by_mean_field = by_log_sizes[0] / mean_field;
-    each_slot(by_field.size, [&](int i) { by_field[i] -= by_mean_field * reach[i]; });
+    each(by_field.size, [&](i64 i) { by_field[i] -= by_mean_field * reach[i]; });
     smoother->pull_back(by_field, roams() ? by_masses : sources.by_values, &by_normals[1]);
     if (roams()) {
       T* by_shifts = gradient + first_shift();
@@ -195,8 +201,9 @@ struct Model {
       roaming.pull_back(by_masses, sources.values, sources.by_values, by_shifts);
       each(roaming.homes.size, [&](i64 i) { by_shifts[i] -= shifts[i]; });
     }
-    by_normals[0] = priors.precision * priors.power * size_score() +
-                    sources.pull_back(position + globals(), gradient + globals(), gradient + first_gate());
+    by_normals[0] =
+        priors.precision * priors.power * size_score() +
+        sources.pull_back(position + globals(), gradient + globals(), gradient + first_gate());
     for (int j = 0; j < normals.size; ++j) {
       double by_score = -position[shares.size + j];
       for (int i = 0; i < normals.size; ++i)
@@ -209,7 +216,7 @@ struct Model {
 struct Models {
   Model<float> rough;
   Model<double> exact;
-  Flood flood;
+  Flood flood = {};
 };
 
 Models& models_at(i64 address) { return *reinterpret_cast<Models*>(address); }
@@ -256,8 +263,10 @@ KERNEL smooth_by_gaussian(i64 rows, Matrix<const double> homes, Matrix<const dou
   attach(models_at(address).rough, 0.0f), attach(models_at(address).exact, 0.0);
 }
 
-KERNEL flood_field(i64 rows, Matrix<const double> centres, Matrix<const double> bandwidths, Matrix<const double> heights, int first, float power, i64 address) {
-  models_at(address).flood = {first, split<float>(centres, heights.columns), bandwidths, heights, heights, power};
+KERNEL flood_field(i64 rows, Matrix<const double> centres, Matrix<const double> bandwidths,
+                   Matrix<const double> heights, int first, float power, i64 address) {
+  models_at(address).flood = {split<float>(centres, heights.columns), bandwidths, heights, first,
+                              power};
 }
 
 // These have a row for each chain.
@@ -309,7 +318,7 @@ KERNEL field_surplus(i64 rows, Matrix<const double> globals, Matrix<const double
   }
 }
 
-// A step moves the position by `strides` times the momentum, and the globals by `root` times that.
+// As Target.leapfrog in hamiltonian.py. `root` is lower triangular.
 KERNEL field_leapfrog(i64 rows, Matrix<float> position, Matrix<float> momentum,
                       Matrix<const float> strides, Matrix<const float> root, const int* steps,
                       Matrix<const double> counts, i64 address) {
@@ -328,8 +337,11 @@ KERNEL field_leapfrog(i64 rows, Matrix<float> position, Matrix<float> momentum,
       models_at(address).flood.repel(x, gradient.data());
       const float kick = step == 0 || step == steps[chain] ? 0.5f : 1;
       for (int i = 0; i < globals; ++i)
-        for (int j = 0; j <= i; ++j) p[j] += kick * stride[j] * factor[i * globals + j] * gradient[i];
-      each(others, [&](i64 i) { p[globals + i] += kick * stride[globals + i] * gradient[globals + i]; });
+        for (int j = 0; j <= i; ++j)
+          p[j] += kick * stride[j] * factor[i * globals + j] * gradient[i];
+      each(others, [&](i64 i) {
+        p[globals + i] += kick * stride[globals + i] * gradient[globals + i];
+      });
       if (step == steps[chain]) break;
       for (int i = 0; i < globals; ++i)
         for (int j = 0; j <= i; ++j) x[i] += factor[i * globals + j] * stride[j] * p[j];

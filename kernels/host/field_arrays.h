@@ -1,14 +1,14 @@
 // The vectors, sparse matrices and Fourier transforms of a LARK field, in either precision.
 #pragma once
 #include <array>
-#include <new>
 
 #include "../special.h"
 #include "matrix.h"
 
 inline int whole_vectors(i64 count) { return (count + VECTOR - 1) / VECTOR * VECTOR; }
 
-// Followed by at least a vector of zeros, which a loop may run over.
+// Followed by at least a vector of zeros, which a loop may run over. One that writes there must
+// clear it first: a NaN from one diverging trajectory would otherwise stay, and spoil all others.
 template <class T>
 class Values {
  public:
@@ -99,7 +99,8 @@ struct Sparse {
 
   template <class Factor>
   INLINE void add_block(Column& sum, i64 k, const Factor& factor) const {
-    sum += __builtin_convertvector(reinterpret_cast<const Block*>(blocks.data())[k], Column) * factor;
+    const Block block = reinterpret_cast<const Block*>(blocks.data())[k];
+    sum += __builtin_convertvector(block, Column) * factor;
   }
 };
 
@@ -230,7 +231,8 @@ class Fourier {
       each_slot(run, [&](int i) INLINED {
         T x_re[RADIX], x_im[RADIX];
 #pragma GCC unroll 5
-        for (int r = 0; r < RADIX; ++r) x_re[r] = in_re[r * apart + i], x_im[r] = in_im[r * apart + i];
+        for (int r = 0; r < RADIX; ++r)
+          x_re[r] = in_re[r * apart + i], x_im[r] = in_im[r * apart + i];
 #pragma GCC unroll 5
         for (int k = 0; k < RADIX; ++k) {
           T re = x_re[0], im = x_im[0];

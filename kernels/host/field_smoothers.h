@@ -7,7 +7,8 @@ template <class T>
 struct Smoother {
   virtual ~Smoother() = default;
   virtual void smooth(const Values<T>& masses, const double* parameters, Values<T>& field) = 0;
-  virtual void pull_back(const Values<T>& by_field, Values<T>& by_masses, double* by_parameters) = 0;
+  virtual void pull_back(const Values<T>& by_field, Values<T>& by_masses,
+                         double* by_parameters) = 0;
 };
 
 // With `spills`, the matrix is added to the identity, weighted by the exponential of a parameter.

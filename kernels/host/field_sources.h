@@ -13,7 +13,8 @@ struct Sources {
   void read(const T* bodies, const T* gates, double log_shape) {
     shape = exp(log_shape), boosted = shape + 1;
     spread = 1 / sqrt(boosted), offset = 1 / (3 * boosted);
-    const T scale = exp(-log_shape), log_mean = log1p(scale), spread = this->spread, offset = this->offset;
+    const T scale = exp(-log_shape), log_mean = log1p(scale);
+    const T spread = this->spread, offset = this->offset;
     each(values.size, [&](i64 i) INLINED {
       log_bodies[i] = bent(spread * bodies[i] - offset);
       odds[i] = exponential(gates[i]);

@@ -1,4 +1,4 @@
-"""Hamiltonian Monte Carlo for chains that move in step, so that each array call serves them all."""
+"""Hamiltonian Monte Carlo for chains that move in step, so that each call serves them all."""
 
 import math
 from collections.abc import Callable
@@ -22,6 +22,11 @@ class Target(Protocol):
     def log_density(self, position: Array) -> Array: ...
 
     def gradient(self, position: Array) -> Array: ...
+
+    def leapfrog(
+        self, position: Array, momentum: Array, strides: Array, root: Array, steps: int
+    ) -> None:
+        """In place. A step is `strides` times the momentum; for the globals, `root` times that."""
 
 
 T = TypeVar("T", bound=Target)
@@ -74,7 +79,7 @@ class Chains(Generic[T]):
         visited, window = [], []
         for iteration in range(1, iterations + 1):
             # Long trajectories are wasted until the chains have found the posterior.
-            chance = self.advance(min(max_steps, 8 + iteration))
+            chance = self.advance(min(max_steps, 8 + 2 * iteration))
             window.append(self.position)
             self.step *= math.exp((chance - ACCEPTANCE) / (len(window) + 2) ** 0.7 * 1.5)
             if iteration in ends:

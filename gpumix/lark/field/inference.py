@@ -23,11 +23,13 @@ from gpumix.sampling.diagnostics import converged, rhat_and_ess
 MAX_DRAW_BYTES = 2**31
 CELLS = {1: (64, 2048), 2: (16, 96)}  # the least and most along the longer side, by dimensions
 MARGIN_WIDTHS = 4  # opposite edges of the window then correlate by 2%
-MAX_PILOTS, PILOT_ITERATIONS, PILOT_STEPS = 9, 80, 40
-STICKY_SHAPE, ROAMING_SHAPE = 0.08, 0.12
-MAX_STEPS, MAX_ROAMING_STEPS = 256, 64  # in a mean trajectory
+MAX_PILOTS, PILOT_ITERATIONS, PILOT_STEPS = 9, 80, 64
+STICKY_SHAPE, ROAMING_SHAPE, BUSY_SHARE = 0.08, 0.12, 0.45
+MAX_STEPS = 256  # in a mean trajectory
 PROBES = 12
 LOST_RHAT = 1.2
+FLOOD_ROUNDS = 12  # of a fifth of the warm-up each
+FLOOD_SURPLUS = 4  # weighted draws for each one that is kept
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,8 @@ def infer(
         _check_size(smoother, sampler)
         posterior = posterior_of(study, smoother, prior)
         around = posterior.scattered(sampler.chains, rng) if around is None else around
-        steps = MAX_ROAMING_STEPS if smoother.shifts else MAX_STEPS
         position = posterior.start(around, rng)
-        return Chains(posterior, position, posterior.first_root(), rng, steps, tick)
+        return Chains(posterior, position, posterior.first_root(), rng, MAX_STEPS, tick)
 
     if study.regions is None:
         return _on_fitting_lattice(start, study, median_width(study, prior), sampler)
@@ -138,19 +139,31 @@ def _suitable_smoother(
     if shape >= STICKY_SHAPE:
         return Gaussian(lattice)
     width = math.exp(np.median(values["kernel"][:, 0]))
-    return RoamingGaussian(lattice, ROAMING_SHAPE / shape, width)
+    # About shape x log(cluster size) of the sources hold a case. With too few to spare, clusters
+    # would have to fetch them from afar, which distorts the prior and stalls the chains.
+    spare = BUSY_SHARE / math.log1p(_cluster_size(posterior, values))
+    return RoamingGaussian(lattice, min(ROAMING_SHAPE, spare) / shape, width)
+
+
+def _cluster_size(posterior: Posterior, values: dict[str, Array]) -> float:
+    """The cases for each unit of gamma shape in the window."""
+    smoother = _gaussian(posterior)
+    sources = _cells(smoother.basis) * smoother.sources / smoother.columns
+    return float(np.median(values["cases"][:, 0] / values["shape"]) / sources)
+
+
+def _cells(lattice: Lattice) -> float:
+    return np.prod(np.maximum(sides(lattice.bounds) / lattice.spacing, 1))
 
 
 def _wanted_spacing(posterior: Posterior, values: dict[str, Array]) -> float:
     """The kernel's narrow width, or infinity where a finer lattice would show nothing more."""
     smoother = _gaussian(posterior)
-    lattice = smoother.basis
-    cells = np.prod(np.maximum(sides(lattice.bounds) / lattice.spacing, 1))
-    cluster_size = np.median(values["cases"][:, 0] / values["shape"]) / cells
-    cluster_size *= smoother.columns / smoother.sources
+    lattice, cluster_size = smoother.basis, _cluster_size(posterior, values)
     if cluster_size < 0.5:
         return math.inf
-    observation = lattice.spacing * (cells / posterior.design.resolved) ** (1 / len(lattice.shape))
+    cells_each = _cells(lattice) / posterior.design.resolved
+    observation = lattice.spacing * cells_each ** (1 / len(lattice.shape))
     narrow = float(np.median(smoother.axis_widths(values["kernel"])[0]))
     if narrow < lattice.spacing / 2.5:  # all that this lattice can tell is that it is too coarse
         return max(lattice.spacing / 2, observation / 2)
@@ -161,7 +174,7 @@ def _wanted_spacing(posterior: Posterior, values: dict[str, Array]) -> float:
 
 def _record(posterior: Posterior, position: Array) -> dict[str, Array]:
     """Expected `cases` by term, and `spared` were each relative factor without effect."""
-    state = posterior.state(position.astype(float))
+    state = posterior.state(position)
     design, everyone = posterior.design, posterior.design.everyone
     latent = (design.latent[everyone] @ state.field.T).T
     relative, excess = design.relative[everyone], posterior.excess[everyone]
@@ -177,6 +190,7 @@ def _record(posterior: Posterior, position: Array) -> dict[str, Array]:
         "log_ratios": state.log_ratios,
         "shape": np.exp(state.log_shape),
         "kernel": state.kernel,
+        "kernel_scores": position[:, posterior.kernel_scores].copy(),
         "field": (state.field * state.coefficients[:, :1] / design.people).astype(np.float32),
     }
 
@@ -185,17 +199,22 @@ def _run(chains: Chains[Posterior], sampler: FieldSampler) -> Draws:
     """Each extension doubles the run, of which `sampler.draws` evenly spaced draws are kept."""
     posterior = chains.target
     chains.warm_up(sampler.warmup)
-    values = _draw(chains, sampler.draws, thin=1)
+    values = weighted = _draw(chains, sampler.draws, sampler.draws)
     rhat, ess = _diagnose(posterior, values)
     for extension in range(sampler.extensions):
         if converged(np.array(rhat), np.array(ess)):
             break
-        if rhat > LOST_RHAT:  # more likely an unfinished warm-up than slow mixing
+        iterations = sampler.draws * 2**extension
+        if rhat <= LOST_RHAT:
+            more = _draw(chains, weighted["shape"].shape[1], iterations)
+            weighted = {name: np.hstack([weighted[name], more[name]])[:, 1::2] for name in more}
+        elif posterior.smoother.shifts:  # the chains have cut the field into different kernels
+            _flood(chains, weighted["kernel_scores"], sampler.warmup)
+            weighted = _draw(chains, FLOOD_SURPLUS * sampler.draws, 2 * iterations)
+        else:  # more likely an unfinished warm-up than slow mixing
             chains.warm_up(2 * sampler.warmup)
-            values = _draw(chains, sampler.draws, 2**extension)
-        else:
-            more = _draw(chains, sampler.draws, 2**extension)
-            values = {name: np.hstack([values[name], more[name]])[:, 1::2] for name in values}
+            weighted = _draw(chains, sampler.draws, iterations)
+        values = _unweighted(chains, weighted, sampler.draws)
         rhat, ess = _diagnose(posterior, values)
 
     unresolved = isinstance(posterior.smoother, Gaussian) and (
@@ -204,13 +223,28 @@ def _run(chains: Chains[Posterior], sampler: FieldSampler) -> Draws:
     return Draws(posterior, values, rhat, ess, unresolved)
 
 
-def _draw(chains: Chains[Posterior], draws: int, thin: int) -> dict[str, Array]:
+def _flood(chains: Chains[Posterior], kernel_scores: Array, warmup: int) -> None:
+    if not chains.target.flood.heights.size:
+        chains.warm_up(warmup)
+    for _ in range(FLOOD_ROUNDS):
+        chains.target.raise_flood(kernel_scores)
+        kernel_scores = _draw(chains, warmup // 5, warmup // 5)["kernel_scores"]
+
+
+def _draw(chains: Chains[Posterior], most: int, iterations: int) -> dict[str, Array]:
     records = []
-    for _ in range(draws):
-        for _ in range(thin):
+    for _ in range(min(most, iterations)):
+        for _ in range(max(iterations // most, 1)):
             chains.advance()
         records.append(_record(chains.target, chains.position))
     return {name: np.stack([record[name] for record in records], 1) for name in records[0]}
+
+
+def _unweighted(
+    chains: Chains[Posterior], values: dict[str, Array], draws: int
+) -> dict[str, Array]:
+    kept = chains.target.flood.resampled(values["kernel_scores"], draws, chains.rng)
+    return {name: each[np.arange(len(kept))[:, None], kept] for name, each in values.items()}
 
 
 def _diagnose(posterior: Posterior, values: dict[str, Array]) -> tuple[float, float]:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import helmert
 
 from gpumix.lark.field.design import Design
+from gpumix.lark.field.flooding import POWER, Flood
 from gpumix.lark.field.native import in_blocks, one_row
 from gpumix.lark.field.smoothers import Smoother
 from gpumix.lark.field.sources import GATE_SD, coordinates
@@ -69,10 +70,11 @@ class Posterior:
         # The gates of a few strong sources are stiff, and at full speed they trap a chain.
         self.scales = np.repeat([1, 1, GATE_SD / 2 if smoother.shifts else GATE_SD, 1], lengths)
         self.stiffness = TRADING_STIFFNESS if smoother.trades_places else STIFFNESS
+        self.kernel_scores = slice(self.terms + 1, self.globals - design.relative.shape[1])
         self.excess = design.excess[:, : self.terms - 1]
         everyone = design.everyone
         self.relative_mean = design.excess[everyone, 0] @ design.relative[everyone]
-        self.power = 1.0
+        self.flood = Flood(self.kernel_scores.stop - self.kernel_scores.start)
         self._model = self._compile()
 
     def _compile(self) -> int:
@@ -97,7 +99,7 @@ class Posterior:
         # The likelihood's gradient is the cases that a column attracts, less those it expects.
         counts = self._counts(around)
         deficit, surplus = np.empty((2, len(around), self.smoother.columns))
-        run_loop("field_surplus", around, counts * (np.arange(counts.shape[1]) == counts.shape[1] - 1), self._model, deficit)
+        run_loop("field_surplus", around, 0 * counts, self._model, deficit)
         run_loop("field_surplus", around, counts, self._model, surplus)
         expected, _ = self.smoother.gather((-deficit).clip(0))
         found, shifts = self.smoother.gather((surplus - deficit).clip(0))
@@ -119,7 +121,12 @@ class Posterior:
         return np.diag([noise / 2, *[min(0.5, np.sqrt(noise))] * (self.globals - 1)])
 
     def state(self, position: Array) -> State:
-        lengths = self.terms, len(self.priors.centre), self.smoother.sources, self.smoother.basis.size
+        lengths = (
+            self.terms,
+            len(self.priors.centre),
+            self.smoother.sources,
+            self.smoother.basis.size,
+        )
         log_sizes, normals, sources, field = (np.empty((len(position), n)) for n in lengths)
         run_loop("field_state", position, self._model, log_sizes, normals, sources, field)
         first_ratio = normals.shape[1] - len(self.relative_mean)
@@ -128,12 +135,19 @@ class Posterior:
             normals[:, 1:first_ratio], normals[:, first_ratio:], sources, field,
         )  # fmt: skip
 
+    def raise_flood(self, kernel_scores: Array) -> None:
+        """From then on, the density and the trajectories are those of the flooded posterior."""
+        self.flood.rise(kernel_scores)
+        bumps = one_row(self.flood.centres.T, self.flood.bandwidths, self.flood.heights)
+        run_loop("flood_field", *bumps, self.kernel_scores.start, POWER, self._model)
+
     def log_density(self, position: Array) -> Array:
         density = np.empty(len(position))
         run_loop("field_density", position, self._counts(position), self._model, density)
-        return density
+        return density - self.flood.depth(position[:, self.kernel_scores])
 
     def gradient(self, position: Array) -> Array:
+        """Without the flood."""
         gradient = np.empty(position.shape)
         run_loop("field_gradient", position, self._counts(position), self._model, gradient)
         return gradient
@@ -146,4 +160,4 @@ class Posterior:
         run_loop("field_leapfrog", position, momentum, strides, roots, steps, counts, self._model)
 
     def _counts(self, position: Array) -> Array:
-        return np.ones((len(position), 1)) * self.power * np.append(self.design.counts, 1)
+        return np.broadcast_to(self.design.counts, (len(position), self.design.counts.shape[-1]))
