@@ -62,25 +62,38 @@ def scaling(seeds: range, counts: list[int]) -> None:
             )
 
 
+def plain(seeds: range, counts: list[int]) -> None:
+    """Time and convergence for uniform points, and for one smooth hill."""
+    print("pattern points converged seconds")
+    for name, (a, b) in {"uniform": (1, 1), "hill": (2, 3)}.items():
+        for count in counts:
+            seconds, converged = [], 0
+            for seed in seeds:
+                points = np.random.default_rng(seed).beta(a, b, (count, 2))
+                began = time.process_time()
+                converged += not lark.fit_field(points, seed=seed, progress=False).maps["status"]
+                seconds.append(time.process_time() - began)
+            print(name, count, f"{converged}/{len(seeds)}", *np.round(seconds, 1), flush=True)
+
+
 def gradient() -> None:
-    """One gradient for the default chains. On the smallest lattice it is all overhead."""
+    """One step of a trajectory, for the default chains."""
     rng = np.random.default_rng(0)
     study = Study([lark.Points(rng.random((1000, 2)))], [lark.Grid([[1.0]], UNIT)])
-    for cells in (2, 16, 32, 96):
+    for cells in (16, 32, 96):
         lattice = Lattice.over(study.bounds, 1 / cells, 0.25)
         posterior = posterior_of(study, Gaussian(lattice), lark.FieldPrior())
         position = posterior.start(
             posterior.scattered(lark.FieldSampler().chains, rng), rng
         ).astype(np.float32)
-        began = time.process_time()
-        for _ in range(1000):
-            posterior.gradient(position)
+        still, began = np.zeros_like(position), time.process_time()
+        posterior.leapfrog(position, still.copy(), still, posterior.first_root(), 1000)
         print(f"{cells} cells: {(time.process_time() - began) * 1000:.0f} microseconds")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["coverage", "scaling", "gradient"])
+    parser.add_argument("part", choices=["coverage", "scaling", "plain", "gradient"])
     parser.add_argument("--seeds", type=int, nargs=2, default=(0, 1), metavar=("FIRST", "STOP"))
     parser.add_argument("--points", type=int, nargs="+", default=[1000, 10_000, 100_000])
     options = parser.parse_args()
@@ -88,5 +101,7 @@ if __name__ == "__main__":
         coverage(range(*options.seeds))
     elif options.part == "scaling":
         scaling(range(*options.seeds), options.points)
+    elif options.part == "plain":
+        plain(range(*options.seeds), options.points)
     else:
         gradient()
