@@ -14,6 +14,7 @@ from gpumix.lark import Areas, FieldPrior, FieldSampler, Grid, Points, fit_field
 from gpumix.lark.field import inference
 from gpumix.lark.field.bases import Lattice
 from gpumix.lark.field.design import Design
+from gpumix.lark.field.roaming import RoamingGaussian
 from gpumix.lark.field.study import Study
 
 SHORT = FieldSampler(warmup=50, draws=60, extensions=0, cells=16)
@@ -107,6 +108,24 @@ def test_a_lattice_that_proves_too_coarse_is_refined(monkeypatch):
     times = rng.normal(rng.uniform(50, 950, (30, 1)), 4, (30, 15)).ravel()
     sampler = FieldSampler(warmup=40, draws=20, extensions=0)
     assert fit_field(times, window=(0, 1000), sampler=sampler).maps["lattice_spacing"] < 1000 / 120
+
+
+def test_a_run_that_is_short_of_roaming_sources_gets_more(monkeypatch):
+    def too_few(posterior, *_):
+        return RoamingGaussian(posterior.smoother.basis, 20)
+
+    monkeypatch.setattr(inference, "_suitable_smoother", too_few)
+    rng = np.random.default_rng(0)
+    times = rng.normal(np.linspace(0.1, 0.9, 12), 0.01, (30, 12)).ravel()
+    study = Study([Points(times)], [Grid([1.0], (0, 1))])
+    sampler = FieldSampler(warmup=30, draws=20, extensions=0)
+    draws = inference.infer(study, "gaussian", FieldPrior(), sampler, rng)
+    assert draws.posterior.smoother.sources > 12
+
+
+def test_uniform_points_converge_by_default():
+    points = np.random.default_rng(5).random((10_000, 2))
+    assert fit_field(points, window=UNIT, pixels=4).maps["status"] == 0
 
 
 def test_masked_ground_does_not_count_as_empty():

@@ -25,6 +25,7 @@ CELLS = {1: (64, 2048), 2: (16, 96)}  # the least and most along the longer side
 MARGIN_WIDTHS = 4  # opposite edges of the window then correlate by 2%
 MAX_PILOTS, PILOT_ITERATIONS, PILOT_STEPS = 9, 80, 64
 STICKY_SHAPE, ROAMING_SHAPE, BUSY_SHARE = 0.08, 0.12, 0.45
+SHORTAGE = 2.5  # of roaming sources, as a factor, at which a run starts again with more
 MAX_STEPS = 256  # in a mean trajectory
 PROBES = 12
 LOST_RHAT = 1.2
@@ -93,8 +94,7 @@ def _on_fitting_lattice(
     """Short runs on ever finer lattices, until one is fine enough for the field that they find."""
     coarsest, finest = (study.side / (sampler.cells or each) for each in CELLS[len(study.bounds)])
 
-    def refitted(chains: Chains[Posterior], values: dict[str, Array]) -> Chains[Posterior]:
-        smoother = _suitable_smoother(chains.target, values, finest, study.side)
+    def restarted(chains: Chains[Posterior], smoother: Smoother) -> Chains[Posterior]:
         return start(smoother, chains.position[:, : chains.target.globals].astype(float))
 
     margin = min(MARGIN_WIDTHS * width, study.side)
@@ -103,15 +103,22 @@ def _on_fitting_lattice(
         pilot = chains.target
         visited = chains.warm_up(PILOT_ITERATIONS, PILOT_STEPS)[PILOT_ITERATIONS // 2 :]
         values = _record(pilot, np.concatenate(visited))
-        chains = refitted(chains, values)
+        chains = restarted(chains, _suitable_smoother(pilot, values, finest, study.side))
         # Chains that were stuck cannot have told how few sources the field needs.
         free = pilot.smoother.shifts or np.median(values["shape"]) > STICKY_SHAPE / 3
         if free and _spacing(chains.target) > _spacing(pilot) / 1.5:
             break
-    draws = _run(chains, sampler)
-    if draws.unresolved and _spacing(chains.target) > finest:  # the pilots misjudged it
-        draws = _run(refitted(chains, _pooled(draws.values)), sampler)
-    return draws
+    draws, refined = _run(chains, sampler), False
+    while True:  # the pilots may have misjudged the field
+        values, old = _pooled(draws.values), _gaussian(chains.target)
+        if draws.unresolved and not refined and old.basis.spacing > finest:
+            smoother, refined = _suitable_smoother(chains.target, values, finest, study.side), True
+        elif _lacks_sources(chains.target, values):  # and so overstates their shape
+            smoother = _roaming(old.basis, old.columns / old.sources / SHORTAGE, values)
+        else:
+            return draws
+        chains = restarted(chains, smoother)
+        draws = _run(chains, sampler)
 
 
 def _gaussian(posterior: Posterior) -> Gaussian:
@@ -138,11 +145,28 @@ def _suitable_smoother(
     shape = float(np.median(values["shape"])) * (spacing ** len(lattice.shape) / old.source_size)
     if shape >= STICKY_SHAPE:
         return Gaussian(lattice)
-    width = math.exp(np.median(values["kernel"][:, 0]))
-    # About shape x log(cluster size) of the sources hold a case. With too few to spare, clusters
-    # would have to fetch them from afar, which distorts the prior and stalls the chains.
-    spare = BUSY_SHARE / math.log1p(_cluster_size(posterior, values))
-    return RoamingGaussian(lattice, min(ROAMING_SHAPE, spare) / shape, width)
+    return _roaming(lattice, _roaming_shape(posterior, values) / shape, values)
+
+
+def _roaming(lattice: Lattice, cells_per_source: float, values: dict[str, Array]) -> Gaussian:
+    return RoamingGaussian(lattice, cells_per_source, math.exp(np.median(values["kernel"][:, 0])))
+
+
+def _roaming_shape(posterior: Posterior, values: dict[str, Array]) -> float:
+    """About shape x log(cluster size) of the sources hold a case, and the rest are spare.
+
+    With none to spare, clusters fetch them from afar, which distorts the prior and stalls chains.
+    """
+    return min(ROAMING_SHAPE, BUSY_SHARE / math.log1p(_cluster_size(posterior, values)))
+
+
+def _lacks_sources(posterior: Posterior, values: dict[str, Array]) -> bool:
+    smoother = posterior.smoother
+    return (
+        smoother.shifts > 0
+        and smoother.sources < smoother.columns
+        and (np.quantile(values["shape"], 0.75) > SHORTAGE * _roaming_shape(posterior, values))
+    )
 
 
 def _cluster_size(posterior: Posterior, values: dict[str, Array]) -> float:
@@ -202,7 +226,7 @@ def _run(chains: Chains[Posterior], sampler: FieldSampler) -> Draws:
     values = weighted = _draw(chains, sampler.draws, sampler.draws)
     rhat, ess = _diagnose(posterior, values)
     for extension in range(sampler.extensions):
-        if converged(np.array(rhat), np.array(ess)):
+        if converged(np.array(rhat), np.array(ess)) or _lacks_sources(posterior, _pooled(values)):
             break
         iterations = sampler.draws * 2**extension
         if rhat <= LOST_RHAT:
