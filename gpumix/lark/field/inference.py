@@ -177,7 +177,7 @@ def _cluster_size(posterior: Posterior, values: dict[str, Array]) -> float:
 
 
 def _cells(lattice: Lattice) -> float:
-    return np.prod(np.maximum(sides(lattice.bounds) / lattice.spacing, 1))
+    return math.prod(np.maximum(sides(lattice.bounds) / lattice.spacing, 1).tolist())
 
 
 def _wanted_spacing(posterior: Posterior, values: dict[str, Array]) -> float:
