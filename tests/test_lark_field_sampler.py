@@ -314,6 +314,11 @@ def test_the_coordinates_give_a_gamma_of_mean_one(shape):
     np.testing.assert_allclose(moments, [1, 1, 1 + 1 / shape], rtol=1e-4)
 
 
+def test_a_body_keeps_its_prior_at_a_shape_that_only_a_diverging_trajectory_reaches():
+    centre, off = lone_source(1e35).log_density(np.array([[0, 0, 0, 0], [0, 0, 2, 0]]))
+    assert centre - off == pytest.approx(2)
+
+
 @pytest.mark.parametrize("shape", [0.1, 1, 10])
 def test_a_thousand_sources_tell_the_shape_less_than_its_prior_does(shape):
     rng = np.random.default_rng(7)

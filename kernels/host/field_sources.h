@@ -26,8 +26,8 @@ struct Sources {
   double log_prior(const T* bodies, const T* gates) const {
     double density = -values.size * (stirling_fit(1 / boosted) + log(TWO_PI) / 2);
     for (i64 i = 0; i < values.size; ++i)
-      density += boosted * (log_bodies[i] - expm1(log_bodies[i])) +
-                 log(slope(spread * bodies[i] - offset)) + gates[i] - 2 * log_gates[i];
+      density += log(slope(spread * bodies[i] - offset)) - boosted * beyond_tangent(log_bodies[i]) +
+                 gates[i] - 2 * log_gates[i];
     return density;
   }
 
