@@ -1,4 +1,4 @@
-"""Hamiltonian Monte Carlo for chains that move in step, so that each array call serves them all."""
+"""Hamiltonian Monte Carlo for chains that move in step, so that each call serves them all."""
 
 import math
 from collections.abc import Callable
@@ -22,6 +22,11 @@ class Target(Protocol):
     def log_density(self, position: Array) -> Array: ...
 
     def gradient(self, position: Array) -> Array: ...
+
+    def leapfrog(
+        self, position: Array, momentum: Array, strides: Array, root: Array, steps: int
+    ) -> None:
+        """In place. A step is `strides` times the momentum; for the globals, `root` times that."""
 
 
 T = TypeVar("T", bound=Target)
@@ -55,7 +60,8 @@ class Chains(Generic[T]):
         momentum = np.empty_like(self.position)
         rng.standard_normal(dtype=np.float32, out=momentum)
         start_energy = self._energy(self.position, momentum)
-        position = self._leapfrog(momentum, step, steps)
+        position = self.position.copy()
+        self.target.leapfrog(position, momentum, step * self.scales, self.root, steps)
 
         log_ratio = start_energy - self._energy(position, momentum)
         chance = np.where(np.isfinite(log_ratio), np.exp(np.minimum(log_ratio, 0)), 0)
@@ -67,31 +73,13 @@ class Chains(Generic[T]):
     def _energy(self, position: Array, momentum: Array) -> Array:
         return np.square(momentum, dtype=float).sum(1) / 2 - self.target.log_density(position)
 
-    def _leapfrog(self, momentum: Array, step: Array, steps: int) -> Array:
-        """The trajectory's end. The momentum is updated in place."""
-        stride, split = (step * self.scales).astype(np.float32), self.target.globals
-        position = self.position.copy()
-
-        def force() -> Array:
-            force = stride * self.target.gradient(position)
-            force[:, :split] = force[:, :split] @ self.root
-            return force
-
-        momentum += force() / 2
-        for remaining in reversed(range(steps)):
-            move = stride * momentum
-            move[:, :split] = move[:, :split] @ self.root.T
-            position += move
-            momentum += force() if remaining else force() / 2
-        return position
-
     def warm_up(self, iterations: int, max_steps: float = math.inf) -> list[Array]:
         """Tune the step and the covariance, and return the positions visited."""
         ends = [round(fraction * iterations) for fraction in WINDOW_ENDS]
         visited, window = [], []
         for iteration in range(1, iterations + 1):
             # Long trajectories are wasted until the chains have found the posterior.
-            chance = self.advance(min(max_steps, 8 + iteration))
+            chance = self.advance(min(max_steps, 8 + 2 * iteration))
             window.append(self.position)
             self.step *= math.exp((chance - ACCEPTANCE) / (len(window) + 2) ** 0.7 * 1.5)
             if iteration in ends:
