@@ -90,6 +90,15 @@ def test_a_power_meters_floor_hides_what_lies_under_it(step_db, floor_db):
     np.testing.assert_allclose(later, maps["fade_probability"].sel(fade_db=3), 0.05)
 
 
+@pytest.mark.parametrize("off", [16, 60])
+def test_a_steady_off_level_is_not_taken_for_a_floor(off):
+    x = np.round(150 * gammas(30, (N, 4)))
+    x[np.random.default_rng(0).random(x.shape) < 0.4] = off
+    maps = gpumix.fit(x).maps
+    np.testing.assert_allclose(maps["mean"], x.mean(0), 0.01)
+    np.testing.assert_allclose(maps["si"], si(x), 0.03)
+
+
 def test_a_margin_under_the_first_count_is_left_open():
     maps = gpumix.fit(np.round(2 * gammas(4, (N, 8))), dark=0).maps
     margin = -10 * np.log10(stats.gamma.ppf(0.01, 4, scale=1 / 4))

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from gpumix.calibration.levels import find_ceiling, find_floor, find_steps
+from gpumix.calibration.levels import find_ceiling, find_floor, find_steps, runs_down_to
 from gpumix.calibration.pixels import Pixels
 from gpumix.loops import run_loop
 from gpumix.rows import Array, Rows, at, average, ranks, search
@@ -97,12 +97,13 @@ def calibrate(pixels: Pixels, camera: Camera = Camera()) -> Calibrated:  # noqa:
 
     limit = DETECTION_NOISES * noise if camera.detection_limit is None else camera.detection_limit
     limit = np.maximum(limit, 0.75 * step)
-    is_clamped, limit = floor > limit, np.maximum(limit, floor)
+    has_floor, limit = floor > limit, np.maximum(limit, floor)
     light = average(values, samples, lowest=0, highest=np.maximum(high, 0))
     below = search(values, np.maximum(limit, DYNAMIC_RANGE * light), inclusive=True)
     below = np.minimum(below, stop)
     low = _low_limit(at(values, below), limit, step, light)
 
+    is_clamped = has_floor & runs_down_to(values, below, stop, low * np.exp(log_step) + step)
     hidden = _hidden_moments(values, below * ~is_clamped, low, noise)
     run_loop("fill_ranges", values, 0, below, low / 2)
     run_loop("fill_ranges", values, stop, samples, high)

@@ -70,6 +70,14 @@ def find_floor(ordered: Array, in_decibels: Array | bool = False) -> Array:
     return np.where(is_floor, ordered[:, 0], -np.inf)
 
 
+def runs_down_to(ordered: Array, start: Array, stop: Array, edge: Array) -> Array:
+    """Whether ordered[start:stop] has a tail at the edge of the pile under it. If so the pile hides
+    lower values; if not it is a level of its own, as when a beam is keyed off."""
+    few = np.minimum(start, stop - start) // 20
+    gap, to_median = at(ordered, np.c_[start + few, (start + stop) // 2]).T - edge
+    return gap <= np.maximum(to_median, 0) / 4
+
+
 def _piled(counts: Array) -> Array:
     """From the counts of the last level and its neighbours. Too few levels show no pile."""
     # Coarse levels in a tail fill up by half again from one to the next.
