@@ -120,7 +120,7 @@ def _dimension(labels: xr.DataArray, coarse: Thinning, detail: Thinning) -> dict
 
 
 def _spell_apart(labels: Array) -> list[str]:
-    """In full where the usual few digits would give two labels one name, as with Unix times."""
+    """In full where the usual few digits would give two labels one name."""
     names = [spell(label) for label in labels]
     if labels.dtype.kind == "f" and len(set(names)) < len(names):
         return [np.format_float_positional(label, trim="-") for label in labels]

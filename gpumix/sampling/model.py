@@ -56,6 +56,7 @@ class Problems(Rows):
     models: Array
     table: Table
     series: Series
+    spacing: Spacing
 
 
 def launch_sizes(prior: Prior, sampler: Sampler) -> tuple[int | None, ...]:
@@ -71,7 +72,7 @@ def setting_of_each(settings: Any, name: str, unset: Any = 0) -> Array:
 def pose(
     series: Series, keys: Array, prior: Priors, sampler: Samplers, nodes: int = NODES
 ) -> Problems:
-    table = tabulate(series, nodes)
+    table, spacing = tabulate(series, nodes), Spacing.of(series)
     models = np.zeros(len(series), MODEL)
     models["key"] = keys
     models["components"] = setting_of_each(prior, "components")
@@ -85,17 +86,17 @@ def pose(
     models["concentration_shape"], models["concentration_rate"] = hyperprior.T
     for moves in "pair_moves", "swap_passes":  # they assume one concentration for all sticks
         models[moves] = setting_of_each(sampler, moves) * ~hyperprior.any(1)
-    _set_prior(models, series, prior)
+    _set_prior(models, series, spacing, prior)
 
     # No component may be narrower than the table's cells or the instrument's steps, or it would
     # lock onto one node. The wide prior has no mean, so the tail needs a bound too.
     models["max_shape"] = np.maximum(table.cell_width, MIN_DEVIATION * series.log_step) ** -2
     models["min_deviation"] = MIN_DEVIATION * series.step
     models["max_mean"] = 2 * series.quantiles([1])[:, 0]
-    return Problems(models, table, series)
+    return Problems(models, table, series, spacing)
 
 
-def _set_prior(models: Array, series: Series, prior: Priors) -> None:
+def _set_prior(models: Array, series: Series, spacing: Spacing, prior: Priors) -> None:
     smallest, q5, q95 = series.quantiles([0, 0.05, 0.95]).T
     variance = series.variance()
     robust = (np.log(q95 / q5) / 3.29) ** 2
@@ -106,7 +107,7 @@ def _set_prior(models: Array, series: Series, prior: Priors) -> None:
     a, b, c = (setting_of_each(prior, name) for name in ("shape_rate", "mean_shape", "mean_scale"))
     wide_share = np.where(b + c, 0, WIDE_SHARE)
     models["shape_rate"] = np.where(a, a, spread / 3)
-    tail = np.where(Spacing.of(series).is_peaked(), PEAKED_TAIL, SMOOTH_TAIL)
+    tail = np.where(spacing.is_peaked(), PEAKED_TAIL, SMOOTH_TAIL)
     models["shape_tail"] = np.where(a, 0, tail)
     shapes[:, 0] = np.where(b, b, 1 + 1 / (4 * spread))
     scales[:, 0] = np.where(c, c, shapes[:, 0] * typical)

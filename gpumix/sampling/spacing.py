@@ -1,13 +1,14 @@
 """A rough view of each series' histogram, from the spacing of its quantiles."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gpumix.calibration.calibrate import Series
-from gpumix.rows import Array
+from gpumix.rows import Array, Rows
 
 MARKS = 144
 FLANK = 6  # gaps on each side of a valley
@@ -15,7 +16,7 @@ PEAKED_CONTRAST = 25  # one smooth peak, however skewed, has under half of this
 
 
 @dataclass(frozen=True)
-class Spacing:
+class Spacing(Rows):
     marks: Array  # evenly spaced quantiles of the uncensored samples
     gaps: Array  # before each mark, in log x; wide where the density is low
     samples: Array
@@ -33,6 +34,7 @@ class Spacing:
         finest = (inner[:, :-3] + inner[:, 1:-2] + inner[:, 2:-1] + inner[:, 3:]).min(1) / 4
         return inner.max(1) > PEAKED_CONTRAST * finest
 
+    @cached_property
     def flanks(self) -> tuple[Array, Array]:
         """The finest of the few gaps before each one, and of those after it."""
         # A short series repeats its samples among the marks, which is no sign of a peak.
@@ -45,4 +47,4 @@ class Spacing:
         gaps = self.gaps
         is_widest = (gaps >= np.roll(gaps, 1, 1)) & (gaps >= np.roll(gaps, -1, 1))
         depth = 1.5 + 5 * MARKS / self.samples[:, None]  # gaps that hold few samples are noisy
-        return is_widest & (gaps > depth * np.maximum(*self.flanks()))
+        return is_widest & (gaps > depth * np.maximum(*self.flanks))

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpumix.rows import Array, at
 from gpumix.sampling.model import Priors, Problems, setting_of_each
-from gpumix.sampling.spacing import MARKS, Spacing
+from gpumix.sampling.spacing import MARKS
 
 # Chains differ, so that R-hat notices one that is slow to gain or lose components.
 GROUPS, GROUPS_OF_A_LONE_CHAIN = (3, 6, 2, 9), 18
@@ -17,8 +17,8 @@ GROUPS, GROUPS_OF_A_LONE_CHAIN = (3, 6, 2, 9), 18
 def starting_states(problems: Problems, prior: Priors, chains: int) -> Array:
     """(series, chain, component, 4): weight, shape, mean and concentration."""
     models, size = problems.models, setting_of_each(prior, "components")[0]
-    spacing = Spacing.of(problems.series)
-    follows_valley, finest_gap = spacing.valleys(), np.minimum(*spacing.flanks())
+    spacing = problems.spacing
+    follows_valley, finest_gap = spacing.valleys(), np.minimum(*spacing.flanks)
     states = np.empty((len(models), chains, size, 4))
     states[..., 3] = setting_of_each(prior, "concentration")[:, None, None]
     for chain in range(chains):

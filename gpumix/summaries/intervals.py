@@ -11,6 +11,7 @@ from scipy.special import betaincinv, stdtrit
 from gpumix.rows import Array
 
 TAIL = 0.05
+ERRORS = 1.645  # standard errors that leave such a tail
 FEW_INDEPENDENT = 8
 FEW_DRAWS = 100  # under this, a t interval does better than the draws' own quantiles
 MAX_OVERREACH = 0.5  # of such an interval beyond the draws, in logs or logits
@@ -27,7 +28,7 @@ class Interval(NamedTuple):
     def widened(self, factor: Array, error: Array | float = 0.0) -> "Interval":
         """With the variance multiplied by `factor`, and an independent standard error added."""
         below, above = (
-            np.hypot(side * np.sqrt(factor), 1.645 * error)
+            np.hypot(side * np.sqrt(factor), ERRORS * error)
             for side in (self.value - self.low, self.high - self.value)
         )
         return Interval(self.value, self.value - below, self.value + above)
@@ -38,7 +39,7 @@ class Interval(NamedTuple):
 
     def spanning(self, error: Array) -> "Interval":
         """At least as wide as a standard error implies."""
-        return self.reaching(self.value - 1.645 * error, self.value + 1.645 * error)
+        return self.reaching(self.value - ERRORS * error, self.value + ERRORS * error)
 
     def named(self, name: str) -> dict[str, Array]:
         return dict(zip((name, f"{name}_low", f"{name}_high"), self, strict=True))

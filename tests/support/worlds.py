@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 from gpumix.calibration.calibrate import Series
 from gpumix.engines import Schedule
 from gpumix.sampling.model import MODEL, Problems, set_wide_share
+from gpumix.sampling.spacing import Spacing
 from gpumix.sampling.tabulate import NODES, Table
 
 
@@ -80,7 +81,8 @@ class World:
         set_wide_share(models, self.wide_share)
         unused = np.zeros(rows)
         table = Table(values, logs, counts, models["nodes"], unused, unused)
-        return Problems(models, table, Series(x, models["samples"], below, above, *[unused] * 6))
+        series = Series(x, models["samples"], below, above, *[unused] * 6)
+        return Problems(models, table, series, Spacing(*[unused] * 3))
 
     def statistics(self, states, x):
         weight, shape, mean, concentration = states.transpose(2, 0, 1)
